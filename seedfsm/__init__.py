@@ -1,0 +1,1 @@
+"""Govern an AI agent with state machines."""

@@ -1,0 +1,1 @@
+"""Specs as data: the model, the strict loader and the expression language."""
