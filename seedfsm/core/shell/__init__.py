@@ -1,0 +1,34 @@
+"""What a shell command visibly writes, and which classes of program it runs.
+
+`scanner` cuts the text into simple commands and `grammar` arranges those into a `syntax` tree.
+`walker` follows the tree, with `words` to expand arguments. `programs` applies the spec's table to
+each call, helped by `arguments`, `files` and `find`.
+"""
+
+import attrs
+
+from seedfsm.core.disk import Disk
+from seedfsm.core.shell.files import Files
+from seedfsm.core.shell.scanner import parse
+from seedfsm.core.shell.scope import Scope
+from seedfsm.core.shell.walker import Walker
+from seedfsm.spec.programs import Shell
+
+__all__ = ["Analysis", "analyse"]
+
+
+@attrs.frozen
+class Analysis:
+    """`classes` is never empty. `writes` are absolute, with `..` and links left as written."""
+
+    classes: frozenset[str]
+    writes: tuple[str, ...]
+
+
+def analyse(command: str, cwd: str, shell: Shell, disk: Disk, home: str) -> Analysis:
+    """Read a command without running it. Raises `InputError` if it is too long to read."""
+    files = Files(disk)
+    walker = Walker(shell, files)
+    walker.run(parse(command), Scope(cwd, {"HOME": home}), None)
+    classes = walker.classes | ({shell.opaque} if files.untold else set())
+    return Analysis(frozenset(classes or {shell.harmless}), tuple(files.written))

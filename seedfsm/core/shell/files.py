@@ -1,0 +1,108 @@
+"""Collects the paths that a command writes."""
+
+import posixpath
+import re
+
+from seedfsm.core.disk import Disk
+from seedfsm.core.shell.syntax import UNTOLD
+
+MAX_PATH = 4096
+
+_DEVICE = re.compile(r"/dev/(null|zero|full|tty|std(in|out|err)|(fd|tcp|udp)/.*)|/proc/self/fd/.*")
+_WILDCARD = re.compile(r"[*?[]")
+
+
+def absolute(path: str, cwd: str) -> str:
+    """`path` from `cwd`. `..` stays, since only the disk knows where it leads."""
+    if not path.startswith(("/", UNTOLD)):
+        path = f"{cwd}/{path}"
+    if len(path) > MAX_PATH:
+        return UNTOLD
+    return "/" * path.startswith("/") + "/".join(s for s in path.split("/") if s not in ("", "."))
+
+
+def escape(text: str) -> str:
+    """A glob that matches only `text`."""
+    return _WILDCARD.sub(r"[\g<0>]", text)
+
+
+class Files:
+    """Paths are absolute or untold. The disk is never asked about one that is untold."""
+
+    def __init__(self, disk: Disk) -> None:
+        self._disk = disk
+        self._created: set[str] = set()
+        self._listings: dict[str, list[str]] = {}
+        self._globs: dict[str, list[str]] = {}
+        self.written: dict[str, None] = {}
+        self.untold = False
+
+    def glob(self, pattern: str) -> list[str]:
+        if pattern not in self._globs:
+            self._globs[pattern] = sorted(self._disk.glob(pattern))
+        return self._globs[pattern]
+
+    def exists(self, path: str) -> bool:
+        return UNTOLD not in path and bool(self.glob(escape(path)))
+
+    def is_directory(self, path: str) -> bool:
+        """Whether it is one now, or an earlier part of the command makes it one."""
+        if UNTOLD in path:
+            return False
+        return posixpath.normpath(path) in self._created or self._disk.is_directory(path)
+
+    def inside(self, directory: str) -> list[str]:
+        """The files in a directory, relative to it."""
+        if UNTOLD in directory or not self._disk.is_directory(directory):
+            return []
+        if directory not in self._listings:
+            # A disk may answer with the path as given, tidied or resolved.
+            forms = directory, posixpath.normpath(directory), self._disk.resolve(directory)
+            prefixes = [form.rstrip("/") + "/" for form in forms]
+            self._listings[directory] = sorted(
+                next((path[len(p) :] for p in prefixes if path.startswith(p)), path)
+                for path in self._disk.files_under(directory)
+            )
+        return self._listings[directory]
+
+    def write(self, path: str) -> None:
+        if _DEVICE.fullmatch(path):
+            return
+        if UNTOLD in path:
+            self.untold = True
+            # Whatever the rest is, something in this directory changes.
+            path = posixpath.dirname(path.partition(UNTOLD)[0])
+        if path:
+            self.written[path] = None
+
+    def write_tree(self, path: str, source: str | None = None) -> None:
+        """Write a path, and in it each file that `source` holds (by default, its own)."""
+        self.write(path)
+        if source and self.is_directory(source):
+            self._created.add(posixpath.normpath(path))
+        for name in self.inside(source or path):
+            self.write(posixpath.join(path, name))
+
+    def create_directory(self, path: str) -> None:
+        if not self.is_directory(path):
+            self.write(path)
+            path = posixpath.normpath(path)
+            while path not in self._created:
+                self._created.add(path)
+                path = posixpath.dirname(path)
+
+    def is_link(self, path: str) -> bool:
+        parent, name = posixpath.split(path)
+        if UNTOLD in path or name in ("", ".."):
+            return False
+        return self._disk.resolve(path) != posixpath.join(self._disk.resolve(parent), name)
+
+    def nearest(self, path: str, cwd: str) -> str:
+        """A path like `.git/config`, from the closest directory upwards that has its top folder."""
+        top, separator, _ = path.partition("/")
+        directory = cwd
+        while top and separator and directory.startswith("/") and directory.strip("/"):
+            if self.is_directory(absolute(top, directory)):
+                return absolute(path, directory)
+            directory = posixpath.dirname(directory)
+        return absolute(path, cwd)
