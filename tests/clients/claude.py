@@ -65,7 +65,9 @@ def run_claude(
             asyncio.run(
                 _converse(sdk.ClaudeAgentOptions(**defaults | options), player, prompt, timeout)
             )
-        except (TimeoutError, sdk.ClaudeSDKError) as failure:
+        except TimeoutError:
+            player.fail(TimeoutError(f"the client was still running after {timeout} s"))
+        except sdk.ClaudeSDKError as failure:
             player.fail(failure)
     return player.finish()
 
