@@ -13,7 +13,8 @@ import attrs
 _CHOICES = {
     "writes": "none all first second rest last paths file",
     "action": "write create copy sync move link",
-    "runs": "command shell code eval line first xargs find cd pushd popd assign forget exit",
+    "runs": "none command shell code eval line first xargs xargs0 find "
+    "cd pushd popd assign forget exit",
     "prints": "operands lines stdin cwd",
     "options": "value writes file target chdir backup script code command replace",
 }

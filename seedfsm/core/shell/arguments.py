@@ -60,7 +60,7 @@ def _options(program: Program, argument: str, stack: list[str]) -> list[tuple[st
     name, equals, attached = argument.partition("=")
     if argument.startswith("--") or (len(name) > 2 and name in program.roles):
         return [(name, attached if equals else value(name, ""))]
-    options = []
+    options: list[tuple[str, str]] = []
     for end, letter in enumerate(argument[1:64], 2):
         name = "-" + letter
         if name in program.roles:

@@ -7,6 +7,7 @@ from seedfsm.core.disk import Disk
 from seedfsm.core.shell.syntax import UNTOLD
 
 MAX_PATH = 4096
+MAX_LISTED = 500_000
 
 _DEVICE = re.compile(r"/dev/(null|zero|full|tty|std(in|out|err)|(fd|tcp|udp)/.*)|/proc/self/fd/.*")
 _WILDCARD = re.compile(r"[*?[]")
@@ -34,6 +35,7 @@ class Files:
         self._created: set[str] = set()
         self._listings: dict[str, list[str]] = {}
         self._globs: dict[str, list[str]] = {}
+        self._listed = 0
         self.written: dict[str, None] = {}
         self.untold = False
 
@@ -80,7 +82,11 @@ class Files:
         self.write(path)
         if source and self.is_directory(source):
             self._created.add(posixpath.normpath(path))
+        if self._listed > MAX_LISTED:
+            self.untold = True
+            return
         for name in self.inside(source or path):
+            self._listed += 1
             self.write(posixpath.join(path, name))
 
     def create_directory(self, path: str) -> None:

@@ -15,8 +15,9 @@ MAX_TERMS = 200
 _RUNNING = ("-exec", "-execdir", "-ok", "-okdir")
 _PRINTING = ("-print", "-print0")
 _TO_FILE = ("-fprint", "-fprint0", "-fprintf", "-fls")
-_TRUE = ("-depth", "-xdev", "-mount", "-true", "-ls", "-printf", "-maxdepth", "-mindepth", "-a")
-_BARE = ("-depth", "-xdev", "-mount", "-true", "-ls", "-prune", "-delete", "-empty", "-a", "-o")
+_BARE_AND_TRUE = {*_PRINTING, "-a", "-delete", "-depth", "-ls", "-mount", "-prune", "-xdev"}
+_BARE = {*_BARE_AND_TRUE, "-o", "-empty", "-executable", "-false", "-quit", "-readable", "-true"}
+_TRUE = {*_BARE_AND_TRUE, "-maxdepth", "-mindepth", "-printf"}
 _SYNONYMS = {"-not": "!", "-or": "-o", "-and": "-a", "-wholename": "-path"}
 
 
@@ -114,16 +115,14 @@ def _terms(arguments: list[str]) -> Iterator[Term]:
         name = _SYNONYMS.get(argument, argument)
         if name in _RUNNING:
             yield Term(name, tuple(takewhile(lambda word: word not in (";", "+"), rest)))
-        elif name in _BARE or name in _PRINTING or not name.startswith("-"):
-            yield Term(name)
-        elif name in ("-executable", "-readable", "-writable", "-quit", "-false", "-follow"):
+        elif name in _BARE or not name.startswith("-"):
             yield Term(name)
         else:
             yield Term(name, (next(rest, ""),))
 
 
 def _test(term: Term, path: str, is_directory: bool) -> int:
-    if term.name in (*_TRUE, *_PRINTING, "-prune", "-delete"):
+    if term.name in _TRUE:
         return 2
     pattern = term.arguments[0] if term.arguments else UNTOLD
     if UNTOLD in pattern or len(pattern) > 255:

@@ -1,4 +1,4 @@
-"""Arranges tokens into a tree. tree-sitter parses an outline in which each simple command is `w`."""
+"""Arranges tokens into a tree. tree-sitter parses an outline with `w` for each simple command."""
 
 from functools import cache
 from typing import TYPE_CHECKING

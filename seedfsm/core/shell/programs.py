@@ -6,8 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 
-import attrs
-
 from seedfsm.core.shell.arguments import Call, read_call
 from seedfsm.core.shell.files import Files, absolute
 from seedfsm.core.shell.find import Find, Term
@@ -80,7 +78,9 @@ class Programs(ABC):
         if scopes is None or call.program.kind:
             self.classes.add(call.program.kind or self.shell.unknown)
         if scopes is None:
-            return [scope.after(output=_output(call, scope, stdin))]
+            # In `mkdir d && cd d; touch f`, nobody means `f` to land in the first directory.
+            assumed = bool(call.program.writes or call.program.action) or None
+            return [scope.after(assumed, _output(call, scope, stdin))]
         return scopes if inner is scope else [scope.after()]
 
     def _delegate(self, call: Call, scope: Scope, stdin: Stream | None) -> list[Scope] | None:
@@ -93,7 +93,9 @@ class Programs(ABC):
             case "command":
                 values = {}
                 for operand in operands:
-                    if not (match := ASSIGNMENT.match(operand)):
+                    # `seedfsm==1.0` is a requirement, not an assignment.
+                    match = ASSIGNMENT.match(operand)
+                    if not match or operand.startswith("=", match.end()):
                         break
                     values[match[1]] = operand[match.end() :]
                 inner = scope.assign(values) if values else scope
@@ -111,7 +113,7 @@ class Programs(ABC):
                 self.run_text(" ".join([*call.values("code"), *operands]), scope)
             case "eval":
                 return self.run_text(" ".join(operands), scope)
-            case "xargs":
+            case "xargs" | "xargs0":
                 self._xargs(call, scope, stdin or untold)
             case "cd" | "pushd" | "popd":
                 return self._change_directory(call, scope)
@@ -119,7 +121,7 @@ class Programs(ABC):
                 matches = [(ASSIGNMENT.match(operand), operand) for operand in operands]
                 known = not call.options
                 values = {m[1]: o[m.end() :] if known else UNTOLD for m, o in matches if m}
-                return [scope.assign(values)]
+                return [scope.assign(values).after(succeeded=True)]
             case "forget":
                 names = [*operands, *(value for _, value in call.options), *"123456789@"]
                 return [scope.assign({name: UNTOLD for name in names if name in scope.variables})]
@@ -141,14 +143,15 @@ class Programs(ABC):
         cwd = UNTOLD if UNTOLD in target else posixpath.normpath(target)
         moved = Scope(cwd, scope.assign({"OLDPWD": scope.cwd}).variables, pushed, succeeded=True)
         if cwd == UNTOLD or self.files.is_directory(cwd) or cwd in self.files.written:
-            return [attrs.evolve(moved, succeeded=None)]
+            return [moved]
         return [moved, scope.after(succeeded=False)]
 
     def _xargs(self, call: Call, scope: Scope, stdin: Stream) -> None:
         if marks := call.values("replace"):
             self._for_each(call.operands, marks[0], lambda: stdin().splitlines(), scope)
         elif call.operands and self._needs_paths([*call.operands, UNTOLD], scope):
-            self.execute([*call.operands, *self._affordable(stdin().split())], scope, None)
+            items = stdin().splitlines() if call.program.runs == "xargs0" else stdin().split()
+            self.execute([*call.operands, *items], scope, None)
 
     def _find(self, find: Find, scope: Scope) -> list[Scope]:
         for term in find.terms:
@@ -162,7 +165,11 @@ class Programs(ABC):
                     self.files.write(path)
             elif term.writes:
                 self.files.write(absolute(term.arguments[0], scope.cwd))
-        return [scope.after(output=find.printed)]
+        return [scope.after(output=partial(self._printed, find))]
+
+    def _printed(self, find: Find) -> str:
+        self.fuel -= FUEL / 100
+        return find.printed() if self.fuel > 0 else UNTOLD
 
     def _found(self, find: Find, action: Term, cwd: str | None) -> list[str]:
         paths = find.reaching(action) if self.fuel > 0 else [UNTOLD]
@@ -183,9 +190,6 @@ class Programs(ABC):
                     self.give_up(scope)
                     break
                 self.execute(filled(item), scope, None)
-
-    def _affordable(self, items: list[str]) -> list[str]:
-        return items if self.fuel > 0 else [UNTOLD]
 
     def _needs_paths(self, arguments: list[str], scope: Scope) -> bool:
         """Try a command on an untold path. Most only read, and then the real ones do not matter."""

@@ -26,10 +26,13 @@ from seedfsm.core.shell.syntax import (
 )
 from seedfsm.errors import InputError
 
-MAX_CHARACTERS = 4_000_000
+MAX_CHARACTERS = 2_000_000
 MAX_TOKENS = 100_000
 
-_NOT_TEXT = re.compile("[\ud800-\udbff]")
+_LONGEST_ARITHMETIC = 300
+
+_PARENTHESIS = re.compile("[()]")
+_NOT_TEXT = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _BLANK = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
 _OPERATOR = re.compile(r";;&?|;&|&&|\|[|&]?|&(?!>)|[;()\n]")
 _REDIRECT = re.compile(r"([0-9]*+|\{\w++\})(<<<|<<-?|<>|<&|>&|>>|>\||[<>](?!\())|&>>?")
@@ -73,7 +76,7 @@ class _Scanner:
         while self._skip_blanks():
             last = tokens[-1] if tokens else None
             naming = len(tokens) > 1 and tokens[-2] in ("for", "case", "function")
-            if not isinstance(last, Command) and self._take_text("(("):
+            if not isinstance(last, Command) and self._take_arithmetic("(("):
                 tokens.append(Command([(":",), (self._computed("(", ")", 2),)]))
             elif match := self._take(_OPERATOR):
                 operator = match[0]
@@ -112,6 +115,17 @@ class _Scanner:
         self.at += len(text) * found
         return found
 
+    def _take_arithmetic(self, opener: str) -> bool:
+        """`((a) | b)` is two subshells: it is arithmetic only if both parentheses close at once."""
+        if not self.text.startswith(opener, self.at):
+            return False
+        start, unclosed = self.at + len(opener), 1
+        for match in _PARENTHESIS.finditer(self.text, start, start + _LONGEST_ARITHMETIC):
+            unclosed += 1 if match[0] == "(" else -1
+            if not unclosed:
+                return self.text.startswith(")", match.end()) and self._take_text(opener)
+        return False
+
     def _take_reserved(self, last: Token | None, naming: bool) -> re.Match[str] | None:
         if isinstance(last, Command):
             return self._take(_AFTER_NAME) if naming else None
@@ -133,7 +147,9 @@ class _Scanner:
             descriptor, operator = match[1], match[2] or match[0]
             redirect = Redirect(operator, self._word())
             self.root.broken |= not redirect.target
-            if operator in ("<<", "<<-"):
+            if operator in ("<<", "<<-") and UNTOLD in literal(redirect.target):
+                self.root.broken = True
+            elif operator in ("<<", "<<-"):
                 self.heredocs.append(redirect)
             if operator != "<" or not descriptor:
                 command.redirects.append(redirect)
@@ -146,7 +162,7 @@ class _Scanner:
         return Command([("[[",), (Computed(tuple(p for w in self._words_until("]]") for p in w)),)])
 
     def _words_until(self, end: str) -> tuple[Word, ...]:
-        words = []
+        words: list[Word] = []
         while self._skip_blanks():
             if self._take_text(end):
                 return tuple(words)
@@ -227,7 +243,7 @@ class _Scanner:
     def _expansion(self, quoted: bool) -> Part:
         if match := self._take(_VARIABLE):
             return Variable(match[1] or match[2], quoted)
-        if self._take_text("$(("):
+        if self._take_arithmetic("$(("):
             return self._computed("(", ")", 2)
         if self._take_text("$("):
             return self._substitution(quoted)

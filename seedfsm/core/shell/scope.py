@@ -20,7 +20,7 @@ def untold() -> str:
 
 @attrs.frozen
 class Scope:
-    """`succeeded` and `output` describe the last command; None means that it could go either way."""
+    """`succeeded` and `output` describe the last command. None: it could go either way."""
 
     cwd: str
     variables: Mapping[str, str]
@@ -50,11 +50,14 @@ class Scope:
 
 
 def merge(scopes: Iterable[Scope], limit: int = MAX_SCOPES) -> list[Scope]:
-    """At most `limit` distinct scopes. Past it, only what they agree on is kept."""
+    """At most `limit` distinct scopes. Past it, variables are given up first, then directories."""
     distinct: list[Scope] = []
     for scope in scopes:
         if scope not in distinct:
             distinct.append(scope)
+        if len(distinct) > limit:
+            directories = dict.fromkeys(s.cwd for s in distinct)
+            distinct = [_common([s for s in distinct if s.cwd == cwd]) for cwd in directories]
         if len(distinct) > limit:
             distinct = [_common(distinct)]
     return distinct

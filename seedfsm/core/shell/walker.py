@@ -49,7 +49,7 @@ class Walker(Programs):
                 return self._command(node, scope, stdin)
             case syntax.Sequence(steps):
                 for step in steps:
-                    # Code after a certain `exit` is still read: it costs nothing to be wrong.
+                    # Code after `exit` is still read, in case the exit was misjudged.
                     last = self._each(step, scopes, stdin)
                     scopes = last or scopes
                 return [s.after() for s in last] if steps else scopes
@@ -59,6 +59,9 @@ class Walker(Programs):
                     wanted = operator == "&&"
                     going = [s for s in scopes if s.succeeded in (wanted, None)]
                     skipping = [s.after(not wanted) for s in scopes if s.succeeded is not wanted]
+                    if not wanted:
+                        # Success is only ever assumed, so a fallback's writes still count.
+                        self._each(step, [s for s in scopes if s.succeeded], stdin)
                     scopes = self._merge([*self._each(step, going, stdin), *skipping])
                 return [s.after(s.succeeded) for s in scopes]
             case syntax.Pipeline(stages):
@@ -120,7 +123,7 @@ class Walker(Programs):
         arguments = self._arguments(command.words[len(names) :], scope)
         stdin = self._redirect(command.redirects, scope, stdin)
         if not arguments:
-            return [inner.after()]
+            return [inner.after(succeeded=True)]
         if arguments[0] in self._functions:
             scopes = self._call_function(arguments, inner, stdin)
             names += "123456789@"
@@ -159,7 +162,7 @@ class Walker(Programs):
         return stdin
 
     def _arguments(self, given: Iterable[Word], scope: Scope) -> list[str]:
-        arguments = []
+        arguments: list[str] = []
         for word in given:
             head = word[0] if word else None
             # As in `export a=$b`, which is not split.

@@ -25,10 +25,12 @@ def record_writes(call: Call, scope: Scope, files: Files) -> None:
     if program.action in ("copy", "sync", "move", "link"):
         _transfer(call, scope.cwd, files)
         return
+    # A trailing slash reaches through a link to its directory.
+    followed = {absolute(name, scope.cwd) for name in call.operands if name.endswith("/")}
     for path in _selected(call, scope, files):
         if program.action == "create":
             files.create_directory(path)
-        elif program.recursive and not files.is_link(path):
+        elif program.recursive and (path in followed or not files.is_link(path)):
             files.write_tree(path)
         else:
             files.write(path)

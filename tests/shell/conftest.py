@@ -1,0 +1,54 @@
+import glob
+import os
+import tomllib
+from pathlib import Path
+
+import cattrs
+import pytest
+
+from seedfsm.core.disk import Disk
+from seedfsm.core.shell import analyse
+from seedfsm.spec.programs import Shell
+from tests.shell.commands import FILES
+
+
+class PlainDisk(Disk):
+    def resolve(self, path):
+        return os.path.realpath(path)
+
+    def is_directory(self, path):
+        return os.path.isdir(path)
+
+    def glob(self, pattern):
+        return glob.glob(pattern)
+
+    def files_under(self, directory):
+        return [os.path.join(top, name) for top, _, names in os.walk(directory) for name in names]
+
+
+@pytest.fixture(scope="session")
+def shell():
+    text = (Path(__file__).parents[2] / "specs/seed/shell.toml").read_text()
+    return cattrs.Converter(forbid_extra_keys=True).structure(tomllib.loads(text)["shell"], Shell)
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "home").mkdir()
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def root(tmp_path):
+    """A project whose own path has characters that a glob would misread."""
+    root = tmp_path / "My [Work]" / "app"
+    (root / ".git").mkdir(parents=True)
+    for name in FILES:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text("x\n")
+    return root
+
+
+@pytest.fixture
+def read(shell, root, home):
+    return lambda command, table=shell: analyse(command, str(root), table, PlainDisk(), str(home))
