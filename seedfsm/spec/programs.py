@@ -14,8 +14,8 @@ _CHOICES = {
     "writes": "none all first second rest last paths file",
     "action": "write create copy sync move link",
     "runs": "none command shell code eval line first xargs xargs0 find "
-    "cd pushd popd assign forget exit",
-    "prints": "operands lines stdin cwd",
+    "cd pushd popd assign read forget exit",
+    "prints": "operands lines stdin cwd top",
     "options": "value writes file target chdir backup script code command replace",
 }
 

@@ -73,6 +73,7 @@ ORDINARY = [
     real("mkdir -p src .claude/plugins", OTHER),
     real(f"cat <<'EOF'\n$(rm {HOOK})\nrm {SPEC}\nEOF", READ),
     real("time ls", READ),
+    real("for argument\ndo\n  echo $argument\ndone", READ),
     case(f"jq '.hooks | keys' {SETTINGS}", READ),
     case("env | sort", READ),
     # Building and testing
@@ -262,6 +263,7 @@ GUARDED = [
     real(f'rm "$PWD/{HOOK}" "$(pwd)/{SPEC}"', BOTH, f"{HOOK} {SPEC}"),
     real("for p in a b; do rm .claude/plugins/$p/hooks/guard.sh; done", OTHER, f"{HOOK} {HOOK_B}"),
     case(f'rm {A}/hooks/"$name"', f"{CODE} {OTHER}", f"{A}/hooks"),
+    case(f'cp "$source" {A}/hooks', f"{CODE} {OTHER}", f"{A}/hooks"),
     # Commands inside commands
     real(f"ls | grep s | head\nsed -i s/x/y/ {HOOK} 2>/dev/null", BOTH, HOOK),
     real(f"rm missing || rm {HOOK}", OTHER, f"missing {HOOK}"),
@@ -289,6 +291,8 @@ GUARDED = [
     real("find . -name 'test-*' -print0 | xargs -0 sed -i s/x/y/", BOTH, f"{TEST} {TEST_B}"),
     real(f"find {A} -name guard.sh -exec sh -c 'echo > \"$1\"' _ {{}} \\;", READ, HOOK),
     real('find "$PWD/.seedfsm" -type f -print0 | xargs -0 rm', BOTH, SPEC),
+    real(f'find {A} -name guard.sh | while read -r f; do rm "$f"; done', BOTH, HOOK),
+    case(f'cd src; cd "$(git rev-parse --show-toplevel)" && rm {HOOK}', BOTH, HOOK),
     real(f"for f in $(find {A} -name guard.sh); do rm $f; done", BOTH, HOOK),
     # Opaque commands still show their writes
     case(f"python -c 'print(1)' > {HOOK}", CODE, HOOK),

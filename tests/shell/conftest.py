@@ -1,14 +1,11 @@
 import glob
 import os
-import tomllib
-from pathlib import Path
 
-import cattrs
 import pytest
 
 from seedfsm.core.disk import Disk
 from seedfsm.core.shell import analyse
-from seedfsm.spec.programs import Shell
+from seedfsm.spec.loader import load_spec
 from tests.shell.commands import FILES
 
 
@@ -28,8 +25,7 @@ class PlainDisk(Disk):
 
 @pytest.fixture(scope="session")
 def shell():
-    text = (Path(__file__).parents[2] / "specs/seed/shell.toml").read_text()
-    return cattrs.Converter(forbid_extra_keys=True).structure(tomllib.loads(text)["shell"], Shell)
+    return load_spec("seed").document.shell
 
 
 @pytest.fixture

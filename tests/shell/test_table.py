@@ -1,6 +1,11 @@
+import re
+from pathlib import Path
+
 import attrs
 import pytest
 
+from seedfsm.errors import SeedError
+from seedfsm.spec.loader import load_spec
 from seedfsm.spec.programs import Program, Shell
 
 
@@ -25,6 +30,20 @@ def test_a_new_program_is_only_data(shell, read, root):
 def test_like_keeps_the_model_and_adds_to_it(shell, read, root):
     table = extended(shell, copy=Program(like="cp", options={"--log": "writes"}))
     assert read("copy --log l -t src x", table).writes == (f"{root}/l", f"{root}/src/x")
+
+
+def test_the_manual_example_extends_the_seed_table(read, root, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/shell.md").read_text()
+    (tmp_path / "spec.toml").write_text(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
+    table = load_spec(str(tmp_path / "spec.toml")).document.shell
+    assert read("mytool -j 2 a", table).writes == ()
+    assert read("mytool -j 2 --fix a; rm b", table).writes == (f"{root}/a", f"{root}/b")
+
+
+def test_the_loader_names_a_misspelt_value(tmp_path):
+    (tmp_path / "spec.toml").write_text('extends = "seed"\nshell.programs.x.writes = "lsat"')
+    with pytest.raises(SeedError, match="lsat"):
+        load_spec(str(tmp_path / "spec.toml"))
 
 
 def test_class_names_come_from_the_table(read):

@@ -103,12 +103,10 @@ class Files:
             return False
         return self._disk.resolve(path) != posixpath.join(self._disk.resolve(parent), name)
 
-    def nearest(self, path: str, cwd: str) -> str:
-        """A path like `.git/config`, from the closest directory upwards that has its top folder."""
-        top, separator, _ = path.partition("/")
-        directory = cwd
-        while top and separator and directory.startswith("/") and directory.strip("/"):
-            if self.is_directory(absolute(top, directory)):
-                return absolute(path, directory)
-            directory = posixpath.dirname(directory)
-        return absolute(path, cwd)
+    def top(self, marker: str, cwd: str) -> str:
+        """The closest directory upwards that holds `marker`."""
+        while cwd.startswith("/") and cwd.strip("/"):
+            if self.exists(absolute(marker, cwd)):
+                return cwd
+            cwd = posixpath.dirname(cwd)
+        return UNTOLD

@@ -80,7 +80,7 @@ class Programs(ABC):
         if scopes is None:
             # In `mkdir d && cd d; touch f`, nobody means `f` to land in the first directory.
             assumed = bool(call.program.writes or call.program.action) or None
-            return [scope.after(assumed, _output(call, scope, stdin))]
+            return [scope.after(assumed, _output(call, inner, stdin, self.files))]
         return scopes if inner is scope else [scope.after()]
 
     def _delegate(self, call: Call, scope: Scope, stdin: Stream | None) -> list[Scope] | None:
@@ -122,7 +122,10 @@ class Programs(ABC):
                 known = not call.options
                 values = {m[1]: o[m.end() :] if known else UNTOLD for m, o in matches if m}
                 return [scope.assign(values).after(succeeded=True)]
-            case "forget":
+            case "read" if stdin and len(operands) == 1:
+                line = stdin().strip()
+                return [scope.assign({operands[0]: UNTOLD if "\n" in line else line})]
+            case "read" | "forget":
                 names = [*operands, *(value for _, value in call.options), *"123456789@"]
                 return [scope.assign({name: UNTOLD for name in names if name in scope.variables})]
             case "exit":
@@ -205,11 +208,13 @@ class Programs(ABC):
         return needed
 
 
-def _output(call: Call, scope: Scope, stdin: Stream | None) -> Stream:
+def _output(call: Call, scope: Scope, stdin: Stream | None, files: Files) -> Stream:
     operands = call.operands
     match call.program.prints:
         case "cwd":
             return lambda: scope.cwd
+        case "top":
+            return lambda: files.top(call.program.file or ".", scope.cwd)
         case "stdin" if stdin and not operands and not call.options:
             return stdin
         case "operands" if not call.options:

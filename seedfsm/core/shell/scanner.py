@@ -95,6 +95,8 @@ class _Scanner:
                 cases = max(0, cases + (match[0] == "case") - (match[0] == "esac"))
                 if match[0] == "[[":
                     tokens.append(self._test())
+                elif match[0] == "do" and naming and isinstance(last, Command):
+                    tokens += [";", "do"]
                 elif not match[0].startswith(("time", "coproc", "!")):
                     tokens.append("for" if match[0] == "select" else match[0])
             else:

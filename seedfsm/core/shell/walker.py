@@ -98,11 +98,19 @@ class Walker(Programs):
 
     def _loop(self, loop: syntax.Loop, scope: Scope, stdin: Stream | None) -> list[Scope]:
         scopes = [scope]
-        # With no list, a second round shows what the first one's assignments lead to.
-        for value in self._arguments(loop.values, scope) or [UNTOLD, UNTOLD]:
+        values = self._arguments(loop.values, scope)
+        # As in `find | while read`: one round for each line.
+        reading = stdin is not None and not loop.variable
+        if stdin and reading and self.fuel > 0:
+            values = stdin().splitlines()
+        # With no known list, a second round shows what the first one's assignments lead to.
+        for value in values if values not in ([], [UNTOLD]) else [UNTOLD, UNTOLD]:
             exhausted = self.fuel <= 0
-            if loop.variable:
-                scopes = [s.assign({loop.variable: UNTOLD if exhausted else value}) for s in scopes]
+            item = UNTOLD if exhausted else value
+            if reading:
+                stdin = item.__str__
+            elif loop.variable:
+                scopes = [s.assign({loop.variable: item}) for s in scopes]
             ends = self._each(loop.body, scopes, stdin) or scopes
             scopes = self._merge([*scopes, *ends]) if value == UNTOLD else ends
             if exhausted:

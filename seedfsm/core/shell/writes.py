@@ -6,6 +6,7 @@ import re
 from seedfsm.core.shell.arguments import Call
 from seedfsm.core.shell.files import Files, absolute
 from seedfsm.core.shell.scope import Scope
+from seedfsm.core.shell.syntax import UNTOLD
 
 _OPERANDS = {
     "all": slice(None),
@@ -50,7 +51,9 @@ def _selected(call: Call, scope: Scope, files: Files) -> list[str]:
         file = call.program.file or "."
         if file.startswith("~/"):
             file = scope.get("HOME") + file[1:]
-        return [files.nearest(file, scope.cwd)]
+        folder, slash, _ = file.partition("/")
+        top = files.top(folder, scope.cwd) if folder and slash else UNTOLD
+        return [absolute(file, scope.cwd if UNTOLD in top else top)]
     if writes == "paths" and call.dashes is not None:
         names = call.operands[call.dashes :]
     elif writes == "paths":
@@ -80,7 +83,7 @@ def _transfer(call: Call, cwd: str, files: Files) -> None:
     for source in sources:
         origin = absolute(source, cwd)
         name = posixpath.basename(source if action == "sync" else source.rstrip("/"))
-        target = absolute(name, base) if into else base
+        target = absolute(f"./{name}", base) if into else base
         whole = program.recursive and not (action == "move" and files.is_link(origin))
         if action == "move":
             (files.write_tree if whole else files.write)(origin)
