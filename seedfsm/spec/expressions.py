@@ -1,0 +1,246 @@
+"""Text to `Term`, through `ast` and an allow-list.
+
+The type rules are what make a finite search a proof. Text is never compared. A count meets
+constants only, so a few values stand for all. A name meets only names of its kind, so any two are
+interchangeable. A counter steers nothing.
+"""
+
+import ast
+import itertools
+import warnings
+from collections.abc import Mapping
+
+from attrs import evolve, field, frozen
+
+from seedfsm.spec.problems import unknown
+from seedfsm.spec.terms import (
+    Among,
+    Assignment,
+    Binary,
+    Const,
+    Guard,
+    Logic,
+    Not,
+    Performs,
+    Read,
+    Term,
+    Value,
+    walk,
+)
+
+MAX_LENGTH = 4000
+MAX_DEPTH = 40
+MAX_TERMS = 2000  # with guards expanded
+
+NAME_KINDS = ("session", "plugin", "file", "name")
+_NUMBERS = {"number", "count", "counter"}
+_ORDER = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_WORDS: Mapping[str, Value] = {"true": True, "false": False, "none": None}
+
+
+class ExpressionError(ValueError):
+    """An expression is malformed, ill-typed or names something unknown."""
+
+
+@frozen
+class Type:
+    """`choices` maps each name of an enumeration to the values that it stands for."""
+
+    kind: str
+    choices: Mapping[str, frozenset[str]] = field(factory=dict)
+    optional: bool = False
+
+
+BOOL, NUMBER = Type("bool"), Type("number")
+Typed = tuple[Term, Type]
+
+
+def constant(value: Value) -> Typed:
+    kind = {bool: "bool", int: "number", str: "literal"}.get(type(value), "none")
+    return Const(value), Type(kind)
+
+
+@frozen
+class Scope:
+    """The names that an expression may use where it stands."""
+
+    names: Mapping[str, Typed]
+    guards: Mapping[str, str] = field(factory=dict)
+    effects: frozenset[str] | None = None
+    counters: bool = False
+    used: set[str] = field(factory=set)
+    _expanded: dict[str, Term | None] = field(factory=dict, init=False)
+
+    def condition(self, text: str, depth: int = 0) -> Term:
+        term = self._condition(_expression(text), depth)
+        if next(itertools.islice(walk(term), MAX_TERMS, None), None):
+            raise ExpressionError(f"with its guards expanded it has over {MAX_TERMS} terms")
+        return term
+
+    def value(self, text: str) -> Term:
+        return self._typed(_expression(text), 0)[0]
+
+    def assignments(self, text: str, writable: frozenset[Read]) -> tuple[Assignment, ...]:
+        return tuple(self._assignment(statement, writable) for statement in _statements(text))
+
+    def _assignment(self, statement: ast.stmt, writable: frozenset[Read]) -> Assignment:
+        match statement:
+            case ast.Assign([left], right):
+                pass
+            case ast.AugAssign(left, operator, change):
+                right = ast.BinOp(left, operator, change)
+            case _:
+                raise ExpressionError("expected assignments, such as `lock.warned = true`")
+        counting = evolve(self, counters=True)
+        place, wanted = counting._typed(left, 0)
+        if not isinstance(place, Read) or place not in writable:
+            raise ExpressionError(f"{ast.unparse(left)} is not a variable")
+        value, given = (counting if wanted.kind == "counter" else self)._typed(right, 0)
+        if isinstance(value, Const) and given.kind == "literal" and wanted.choices:
+            _members(value, wanted)
+        elif (wanted.kind, given.kind) not in {("counter", "number"), ("text", "literal")}:
+            nullable = wanted.kind not in ("bool", "counter")
+            if evolve(given, optional=False) != wanted and not (nullable and given.kind == "none"):
+                raise ExpressionError(f"{ast.unparse(left)} holds {wanted.kind}, not {given.kind}")
+        return Assignment(Read("state", "job") if place == Read("job", "id") else place, value)
+
+    def _condition(self, node: ast.expr, depth: int) -> Term:
+        term, type_ = self._typed(node, depth)
+        if type_.kind != "bool":
+            raise ExpressionError(f"{ast.unparse(node)} is not true or false; compare it")
+        return term
+
+    def _typed(self, node: ast.expr, depth: int) -> Typed:
+        if depth > MAX_DEPTH:
+            raise ExpressionError(f"nested deeper than {MAX_DEPTH} levels")
+        depth += 1
+        match node:
+            case ast.Constant(str() | int() as value):
+                return constant(value)
+            case ast.Name() | ast.Attribute():
+                return self._name(_dotted(node), depth)
+            case ast.UnaryOp(ast.Not(), operand):
+                return Not(self._condition(operand, depth)), BOOL
+            case ast.BoolOp(operator, values):
+                parts = tuple(self._condition(value, depth) for value in values)
+                return Logic("and" if isinstance(operator, ast.And) else "or", parts), BOOL
+            case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
+                return _sum(self._typed(left, depth), sign, self._typed(right, depth))
+            case ast.Compare(left, [ast.In() | ast.NotIn() as test], [right]):
+                term = self._membership(left, right, depth)
+                return (term if isinstance(test, ast.In) else Not(term)), BOOL
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as test], [right]):
+                term = _equality(self._typed(left, depth), self._typed(right, depth))
+                return (term if isinstance(test, ast.Eq) else Not(term)), BOOL
+            case ast.Compare(left, [test], [right]) if type(test) in _ORDER:
+                sides = self._typed(left, depth), self._typed(right, depth)
+                return _numeric(_ORDER[type(test)], *sides), BOOL
+        raise ExpressionError(f"{type(node).__name__} is not part of the expression language")
+
+    def _name(self, name: str, depth: int) -> Typed:
+        self.used.add(name)
+        if name in _WORDS:
+            return constant(_WORDS[name])
+        if name in self.guards:
+            return self._guard(name, depth), BOOL
+        if name not in self.names:
+            raise ExpressionError(unknown("name", name, [*self.names, *self.guards, *_WORDS]))
+        if self.names[name][1].kind == "counter" and not self.counters:
+            raise ExpressionError(f"{name} is a counter, which only invariants may test")
+        return self.names[name]
+
+    def _guard(self, name: str, depth: int) -> Term:
+        if name not in self._expanded:
+            self._expanded[name] = None
+            try:
+                self._expanded[name] = Guard(name, self.condition(self.guards[name], depth))
+            except ExpressionError:
+                del self._expanded[name]
+                raise
+        if (term := self._expanded[name]) is None:
+            raise ExpressionError(f"guard {name!r} depends on itself")
+        return term
+
+    def _membership(self, left: ast.expr, right: ast.expr, depth: int) -> Term:
+        match left, right:
+            case ast.Constant(str() as name), ast.Name("effects") if self.effects is not None:
+                if name not in self.effects:
+                    raise ExpressionError(unknown("effect", name, self.effects))
+                return Performs(name)
+            case _, ast.List(items):
+                item = self._typed(left, depth)
+                tests = [_equality(item, self._typed(each, depth)) for each in items]
+                sets = [test.values for test in tests if isinstance(test, Among)]
+                if len(sets) == len(tests):
+                    return Among(item[0], frozenset().union(*sets))
+                return Logic("or", tuple(tests))
+        raise ExpressionError("`in` needs a list, such as `phase in ['plan', 'verify']`")
+
+
+def _statements(text: str) -> list[ast.stmt]:
+    if len(text) > MAX_LENGTH:
+        raise ExpressionError(f"longer than {MAX_LENGTH} characters")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(" ".join(text.split())).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise ExpressionError(f"cannot be parsed: {getattr(error, 'msg', error)}") from None
+
+
+def _expression(text: str) -> ast.expr:
+    match _statements(text):
+        case [ast.Expr(node)]:
+            return node
+    raise ExpressionError("expected one expression")
+
+
+def _dotted(node: ast.expr) -> str:
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    if not isinstance(node, ast.Name):
+        raise ExpressionError("only a name can stand before a dot")
+    return ".".join([node.id, *reversed(parts)])
+
+
+def _members(literal: Const, type_: Type) -> frozenset[Value]:
+    if literal.value not in type_.choices:
+        raise ExpressionError(unknown(type_.kind, str(literal.value), type_.choices))
+    return type_.choices[str(literal.value)]
+
+
+def _equality(first: Typed, second: Typed) -> Term:
+    if isinstance(first[0], Const):
+        first, second = second, first
+    (left, ours), (right, theirs) = first, second
+    if ours.kind == "text":
+        raise ExpressionError("text is stored, never compared")
+    if ours.kind in _NUMBERS:
+        return _numeric("==", first, second)
+    if isinstance(right, Const) and theirs.kind == "literal" and ours.choices:
+        return Among(left, _members(right, ours))
+    if theirs.kind == "literal" and ours.kind in NAME_KINDS:
+        raise ExpressionError("names are interchangeable; test a fact of layout.families instead")
+    if ours.kind != theirs.kind and theirs.kind != "none":
+        raise ExpressionError(f"cannot compare {ours.kind} with {theirs.kind}")
+    return Binary("==", left, right)
+
+
+def _numeric(operator: str, first: Typed, second: Typed) -> Term:
+    kinds = {first[1].kind, second[1].kind}
+    if not kinds <= _NUMBERS:
+        raise ExpressionError(f"`{operator}` needs numbers, not {min(kinds - _NUMBERS)}")
+    if "count" in kinds and "number" not in kinds:
+        raise ExpressionError("a count is compared only with numbers and settings")
+    return Binary(operator, first[0], second[0])
+
+
+def _sum(first: Typed, sign: ast.operator, second: Typed) -> Typed:
+    adding = isinstance(sign, ast.Add)
+    match first[0], second[0]:
+        case Const(int() as left), Const(int() as right):
+            return constant(left + right if adding else left - right)
+    if not {first[1].kind, second[1].kind} <= {"number", "counter"}:
+        raise ExpressionError("`+` and `-` work on numbers, settings and counters")
+    return Binary("+" if adding else "-", first[0], second[0]), Type("counter")

@@ -1,0 +1,86 @@
+"""Loading a spec, with the invariants and the voice that lie beside it."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from attrs import evolve
+
+from seedfsm.spec import sources
+from seedfsm.spec.model import Document, Invariants, Voice
+from seedfsm.spec.problems import Problem, SpecError, unknown
+from seedfsm.spec.resolve import Resolver
+from seedfsm.spec.resolved import Spec
+from seedfsm.spec.sources import File, Merged, Reader, read_file
+from seedfsm.spec.strict import structure
+
+T = TypeVar("T")
+
+
+def load_spec(source: str | os.PathLike[str] = "seed", *, read: Reader = read_file) -> Spec:
+    """Load a bundled spec by name, or a TOML file by path. `SpecError` lists all that is wrong.
+
+    `read` supplies the files of a spec that is not on disk, such as one in a git revision.
+    """
+    file = File(Path(source), read)
+    if isinstance(source, str) and source in sources.bundled():
+        file = File.find(source, file)
+    chain = sources.lineage(file)
+    files = [each for each, _ in chain]
+    rules, claims = sources.merge_rules(chain), sources.merge_invariants(files)
+
+    resolver = Resolver(_structure(rules, Document))
+    spec = resolver.spec(os.fspath(source), rules.data)
+    if problems := resolver.problems or list(_unused(resolver, rules)):
+        raise SpecError(rules.locate(problems))
+
+    invariants = _structure(claims, Invariants)
+    checked = resolver.claims(invariants)
+    if resolver.problems:
+        raise SpecError(claims.locate(resolver.problems))
+    spec = evolve(spec, claims=checked, examples=invariants.examples, claims_source=claims.data)
+    return _with_voice(spec, resolver, files)
+
+
+def spec_from_data(data: Mapping[str, Any], name: str = "spec") -> Spec:
+    """The spec whose `source` is `data`. It has no invariants and no voice."""
+    resolver = Resolver(structure(data, Document))
+    spec = resolver.spec(name, data)
+    if resolver.problems:
+        raise SpecError(resolver.problems)
+    return spec
+
+
+def _structure(merged: Merged, cls: type[T]) -> T:
+    try:
+        return structure(merged.data, cls)
+    except SpecError as error:
+        raise SpecError(merged.locate(error.problems)) from None
+
+
+def _unused(resolver: Resolver, rules: Merged) -> Iterator[Problem]:
+    """A misspelt override would define a new name and, in silence, change nothing."""
+    document = resolver.document
+    tables = [("guards", "", document.guards), ("settings", "settings.", document.settings)]
+    for table, prefix, declared in tables:
+        read = [name for name in declared if prefix + name in resolver.used]
+        for name in declared:
+            if name not in read and not rules.origin((table, name)).is_bundled:
+                yield Problem((table, name), f"nothing reads it: {unknown(table[:-1], name, read)}")
+
+
+def _with_voice(spec: Spec, resolver: Resolver, files: list[File]) -> Spec:
+    """A voice file that is broken is left out, so that it cannot cost a verdict."""
+    merged, voice = Merged(), Voice()
+    problems: list[Problem] = []
+    for side in sources.side_files(files, sources.VOICE):
+        try:
+            if (table := side.table()) is not None:
+                merged.add(side, table)
+                voice = _structure(merged, Voice)
+        except SpecError as error:
+            problems += error.problems
+    briefing = resolver.briefing(voice)
+    problems += merged.locate(resolver.problems)
+    return evolve(spec, voice=voice, briefing=briefing, voice_problems=tuple(problems))

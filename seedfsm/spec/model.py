@@ -1,0 +1,244 @@
+"""A spec as its author wrote it: one frozen class for each kind of TOML table.
+
+Names and expressions are still text here. `resolve.py` checks them and builds a `Spec`.
+A trailing underscore is dropped in TOML, so `from_` is written `from`.
+"""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from attrs import field, frozen
+
+from seedfsm.spec.programs import Shell
+
+Setting = bool | int | str
+Kind = str | tuple[str, ...]  # the name of a type, or the choices of an enumeration
+Target = Literal["focused", "new", "arg"]
+
+
+@frozen
+class Trigger:
+    """`target` picks the job that per-job rows move; `arg` is the fact its argument supplies."""
+
+    target: Target = "focused"
+    arg: str | None = None
+    description: str = ""
+
+
+@frozen
+class Caution:
+    """A sentence that the operator sees beside the approving option while `when` holds."""
+
+    when: str
+    say: str
+
+
+@frozen(kw_only=True)
+class Question(Trigger):
+    """An operator's trigger that the agent proposes. An answer is void once `about` changes."""
+
+    prefix: str
+    approve: str
+    reject: str = "Reject"
+    also: tuple[str, ...] = ()
+    min_words: int = 0
+    about: str | None = None
+    cautions: tuple[Caution, ...] = ()
+
+
+@frozen
+class Triggers:
+    """Triggers, under who may fire them."""
+
+    agent: Mapping[str, Trigger] = field(factory=dict)
+    operator: Mapping[str, Trigger] = field(factory=dict)
+    system: Mapping[str, Trigger] = field(factory=dict)
+
+
+@frozen
+class StateNode:
+    """Written as "name", or as { name = [children] }."""
+
+    name: str
+    children: tuple["StateNode", ...] = ()
+
+
+@frozen
+class Row:
+    """One transition. With no `to` the machine stays. `approve` relabels a question's option."""
+
+    from_: tuple[str, ...]
+    to: str | None = None
+    if_: tuple[str, ...] = ()
+    set: str = ""
+    do: tuple[str, ...] = ()
+    approve: str | None = None
+
+
+@frozen
+class Machine:
+    """A tree of states, the first of which is the start, and rows keyed by trigger."""
+
+    states: tuple[StateNode, ...]
+    per: Literal["project", "job"] = "project"
+    true_in: str | None = None
+    vars: Mapping[str, Kind] = field(factory=dict)
+    work: Mapping[str, str] = field(factory=dict)
+    on: Mapping[str, tuple[Row, ...]] = field(factory=dict)
+    description: str = ""
+
+
+@frozen
+class Interlock:
+    """Refuses any event for which `when` holds, or has the trigger `first` run before it."""
+
+    when: str
+    first: str | None = None
+    description: str = ""
+
+
+@frozen
+class Surface:
+    """A class of paths. The first surface that matches decides; `before` places a new one.
+
+    The seal watches `sealed` files. `private` ones are never snapshotted or committed.
+    """
+
+    paths: tuple[str, ...]
+    sealed: bool = False
+    private: bool = False
+    is_test: bool = False
+    in_worktree: str | None = None
+    before: str | None = None
+
+
+@frozen
+class Layout:
+    """Where plugins are, and what the workspace needs to know about their files."""
+
+    plugins: Mapping[str, str] = field(factory=dict)
+    families: Mapping[str, tuple[str, ...]] = field(factory=dict)
+    unwatched: Mapping[str, tuple[str, ...]] = field(factory=dict)
+    worktrees: tuple[str, ...] = ()
+    history: str | None = None
+    tests: str | None = None
+    notes: tuple[str, ...] = ()
+    marker: str | None = None
+
+
+@frozen
+class Suite:
+    """Which files of a plugin are its tests, and the command that tests the project."""
+
+    scripts: tuple[str, ...] = ()
+    pytest: tuple[str, ...] = ()
+    pytest_config: tuple[str, ...] = ()
+    project: tuple[str, ...] = ()
+
+
+@frozen
+class SettingsFile:
+    """The dotted keys of a harness's settings file that bear on enforcement."""
+
+    compared: tuple[str, ...]
+    may_grow: tuple[str, ...] = ()
+
+
+@frozen
+class Tool:
+    """Which arguments of a tool hold the paths it writes or reads, or the command it runs."""
+
+    writes: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
+    runs: str | None = None
+    content: str | None = None
+    cwd: str | None = None
+
+
+@frozen
+class Document:
+    """A whole spec, after `extends` and `include` have been merged."""
+
+    description: str = ""
+    settings: Mapping[str, Setting] = field(factory=dict)
+    facts: Mapping[str, Kind] = field(factory=dict)
+    guards: Mapping[str, str] = field(factory=dict)
+    effects: Mapping[str, Literal["words", "refusal", "action", "work"]] = field(factory=dict)
+    triggers: Triggers = Triggers()
+    questions: Mapping[str, Question] = field(factory=dict)
+    machines: Mapping[str, Machine] = field(factory=dict)
+    permits: Mapping[str, Mapping[str, str]] = field(factory=dict)
+    interlocks: Mapping[str, Interlock] = field(factory=dict)
+    surfaces: Mapping[str, Surface] = field(factory=dict)
+    layout: Layout = Layout()
+    suite: Suite = Suite()
+    template: Mapping[str, str] = field(factory=dict)
+    harness_settings: Mapping[str, SettingsFile] = field(factory=dict)
+    tools: Mapping[str, Tool] = field(factory=dict)
+    shell: Shell = field(factory=Shell)
+
+
+@frozen
+class Invariant:
+    """One of `always`, `when` with `then`, or `can_reach`."""
+
+    always: str | None = None
+    when: str | None = None
+    then: str | None = None
+    can_reach: str | None = None
+    each: Literal["job"] | None = None
+    description: str = ""
+
+
+@frozen
+class Examples:
+    """A path's surface, whether the seal watches it, a command's class and what it writes."""
+
+    paths: Mapping[str, str] = field(factory=dict)
+    watched: Mapping[str, bool] = field(factory=dict)
+    commands: Mapping[str, str] = field(factory=dict)
+    writes: Mapping[str, tuple[str, ...]] = field(factory=dict)
+
+
+@frozen
+class Invariants:
+    """The file `tests/invariants.toml`."""
+
+    invariants: Mapping[str, Invariant] = field(factory=dict)
+    examples: Examples = Examples()
+
+
+@frozen
+class Lesson:
+    """The words of a refusal. Of the moves in `try`, only those that are enabled are shown."""
+
+    why: str
+    expect: str = ""
+    do: str = ""
+    try_: tuple[str, ...] | None = None
+
+
+@frozen
+class Notice:
+    """What an effect tells the agent and the operator."""
+
+    agent: str = ""
+    operator: str = ""
+
+
+@frozen
+class Line:
+    """A line that describes the present state while `when` holds."""
+
+    say: str
+    when: str = "true"
+
+
+@frozen
+class Voice:
+    """The file `voice.toml`. It holds words, and no verdict depends on it."""
+
+    refusals: Mapping[str, Lesson] = field(factory=dict)
+    notices: Mapping[str, Notice] = field(factory=dict)
+    briefing: Mapping[str, Line] = field(factory=dict)
+    cover: Mapping[str, str] = field(factory=dict)

@@ -1,0 +1,154 @@
+"""The names that a spec declares, with the type of each."""
+
+import keyword
+from collections.abc import Iterable, Iterator, Mapping
+
+from attrs import evolve
+
+from seedfsm.spec.expressions import BOOL, NAME_KINDS, Type, Typed, constant
+from seedfsm.spec.model import Document, Kind, Machine, StateNode
+from seedfsm.spec.problems import Key, Problem, unknown
+from seedfsm.spec.resolved import BACK, Chart
+from seedfsm.spec.terms import Among, Read, Source
+
+RESERVED = {"job", "target", "next", "event", "by", "effects", "settings", "true", "false", "none"}
+_SHARED_KINDS = ("bool", "text", *NAME_KINDS)
+
+
+def enumeration(kind: str, values: Iterable[str]) -> Type:
+    return Type(kind, {value: frozenset([value]) for value in values})
+
+
+def fact_types(document: Document, problems: list[Problem]) -> dict[str, Type]:
+    optional = [f"{kind}?" for kind in NAME_KINDS]
+    declared = {
+        name: _type(kind, (*_SHARED_KINDS, "count", *optional), ("facts", name), problems)
+        for name, kind in document.facts.items()
+    }
+    return declared | dict.fromkeys(document.layout.families, BOOL)
+
+
+def _type(kind: Kind, allowed: tuple[str, ...], key: Key, problems: list[Problem]) -> Type:
+    if not kind:
+        problems.append(Problem(key, "expected a type or a list of choices"))
+    if not isinstance(kind, str):
+        return enumeration("choice", kind)
+    if kind and kind not in allowed:
+        problems.append(Problem(key, unknown("type", kind, allowed)))
+    return Type(kind.rstrip("?"), optional=kind.endswith("?"))
+
+
+def check_name(name: str, taken: Iterable[str], key: Key, problems: list[Problem]) -> None:
+    if not (name.isascii() and name.isidentifier()) or keyword.iskeyword(name):
+        problems.append(Problem(key, f"{name!r} is no name: use letters, digits and underscores"))
+    elif name in taken:
+        problems.append(Problem(key, f"the name {name!r} is taken"))
+
+
+def _subtrees(nodes: Iterable[StateNode]) -> Iterator[StateNode]:
+    for node in nodes:
+        yield node
+        yield from _subtrees(node.children)
+
+
+def _leaves(nodes: Iterable[StateNode]) -> tuple[str, ...]:
+    return tuple(node.name for node in _subtrees(nodes) if not node.children)
+
+
+def outline(name: str, machine: Machine, problems: list[Problem]) -> Chart:
+    """A machine's states, variables and work. Its rows need every machine's names, and follow."""
+    key = ("machines", name)
+    within: dict[str, frozenset[str]] = {}
+    for node in _subtrees(machine.states):
+        check_name(node.name, within, (*key, "states"), problems)
+        within[node.name] = frozenset(_leaves([node]))
+    if not within:
+        problems.append(Problem((*key, "states"), "a machine needs a state"))
+
+    def leaves_of(state: str, *place: str | int) -> frozenset[str]:
+        if state not in within:
+            problems.append(Problem((*key, *place), unknown("state", state, within)))
+        return within.get(state, frozenset())
+
+    returning: set[str] = set()
+    for trigger, rows in machine.on.items():
+        for index, row in enumerate(rows):
+            sources = [leaves_of(state, "on", trigger, index, "from") for state in row.from_]
+            if not sources:
+                problems.append(Problem((*key, "on", trigger, index, "from"), "names no state"))
+            if row.to == BACK:
+                returning.update(*sources)
+            elif row.to is not None:
+                leaves_of(row.to, "on", trigger, index, "to")
+    if machine.true_in is not None:
+        leaves_of(machine.true_in, "true_in")
+
+    tops = [top.name for top in machine.states if within[top.name] & returning]
+    if tops and tops[0] == machine.states[0].name:
+        problems.append(Problem((*key, "states"), f"{BACK} has nowhere to go from the first state"))
+    prefix = "" if machine.per == "job" else f"{name}."
+    variables = {f"{name}.back": Type("state", within)} if tops else {}
+    for variable, kind in machine.vars.items():
+        place = (*key, "vars", variable)
+        check_name(variable, ["back"], place, problems)
+        variables[prefix + variable] = _type(kind, (*_SHARED_KINDS, "counter"), place, problems)
+    work = {
+        leaf: job for state, job in machine.work.items() for leaf in leaves_of(state, "work", state)
+    }
+    if work and machine.per == "job":
+        problems.append(Problem((*key, "work"), "only a project's machine can have work"))
+    interrupts = {leaf: top for top in tops for leaf in within[top]}
+    return Chart(name, machine, _leaves(machine.states), within, interrupts, variables, work, {})
+
+
+def state_names(
+    charts: Mapping[str, Chart], prefix: str, own: Source, job: Source
+) -> dict[str, Typed]:
+    """The names of a state: `prefix` is "" for the present one and "next." for the next."""
+    names = job_names(charts, f"{prefix}job", job)
+    for chart in charts.values():
+        if not chart.per_job:
+            names |= _chart_names(chart, prefix, own)
+    return names
+
+
+def job_names(charts: Mapping[str, Chart], name: str, source: Source) -> dict[str, Typed]:
+    names: dict[str, Typed] = {name: (Read(source, "id"), Type("job"))}
+    for chart in charts.values():
+        if chart.per_job:
+            names |= _chart_names(chart, f"{name}.", source)
+    return names
+
+
+def _chart_names(chart: Chart, prefix: str, source: Source) -> dict[str, Typed]:
+    names: dict[str, Typed] = {
+        prefix + key: (Read(source, key), type_) for key, type_ in chart.variables.items()
+    }
+    leaf = Read(source, chart.name)
+    if chart.machine.true_in is None:
+        names[prefix + chart.name] = leaf, Type("state", chart.within)
+    else:
+        raised = chart.within.get(chart.machine.true_in, frozenset())
+        names[prefix + chart.name] = Among(leaf, raised), BOOL
+    return names
+
+
+def event_names(events: Iterable[str]) -> dict[str, Typed]:
+    """`write.code` lies inside `write` as a state lies inside its parent."""
+    choices = dict(enumeration("event", events).choices)
+    for event in [name for name in choices if "." in name]:
+        group = event.partition(".")[0]
+        choices[group] = choices.get(group, frozenset()) | {event}
+    actors = enumeration("actor", ["agent", "operator", "system"])
+    return {
+        "event": (Read("event", "name"), Type("event", choices)),
+        "by": (Read("event", "by"), actors),
+    }
+
+
+def fact_names(facts: Mapping[str, Type]) -> dict[str, Typed]:
+    return {name: (Read("facts", name), evolve(t, optional=False)) for name, t in facts.items()}
+
+
+def setting_names(document: Document) -> dict[str, Typed]:
+    return {f"settings.{name}": constant(value) for name, value in document.settings.items()}

@@ -1,0 +1,147 @@
+"""A spec that has been checked: what the runtime, the checker and the drawings all read."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from attrs import field, frozen
+
+from seedfsm.spec.expressions import Type
+from seedfsm.spec.model import Document, Examples, Machine, Row, Surface, Target, Voice
+from seedfsm.spec.problems import Problem
+from seedfsm.spec.terms import Assignment, Binary, Const, Read, Term, walk
+
+BACK = "@back"
+Actor = Literal["agent", "operator", "system"]
+
+
+@frozen
+class Check:
+    """A condition, under the name by which a refusal cites it."""
+
+    name: str
+    test: Term
+
+
+@frozen(eq=False)
+class Rule:
+    """A row, with its expressions checked. `index` counts among its trigger's rows."""
+
+    machine: str
+    trigger: str
+    index: int
+    row: Row
+    checks: tuple[Check, ...]
+    assignments: tuple[Assignment, ...]
+
+
+@frozen(eq=False)
+class Chart:
+    """A machine, with its nesting worked out. Its leaf is stored under its name."""
+
+    name: str
+    machine: Machine
+    leaves: tuple[str, ...]
+    within: Mapping[str, frozenset[str]]  # each state's leaves
+    interrupts: Mapping[str, str]  # leaf -> its top-level state, where an `@back` row leaves that
+    variables: Mapping[str, Type]  # by their keys in the state, `back` among them
+    work: Mapping[str, str]  # by leaf
+    rules: Mapping[str, tuple[Rule, ...]]  # by trigger
+
+    @property
+    def per_job(self) -> bool:
+        return self.machine.per == "job"
+
+    @property
+    def back(self) -> str:
+        """The key of the leaf that `@back` returns to."""
+        return f"{self.name}.back"
+
+
+@frozen
+class EventType:
+    """A trigger, a question or a permit. Only a permit has `checks`."""
+
+    name: str
+    kind: Literal["trigger", "question", "permit"]
+    by: Actor
+    target: Target = "focused"
+    arg: str | None = None
+    description: str = ""
+    checks: tuple[Check, ...] = ()
+    about: Term = Const(None)
+    cautions: tuple[Check, ...] = ()  # named by what they say
+
+
+@frozen
+class Barrier:
+    """An interlock, checked."""
+
+    name: str
+    when: Term
+    first: str | None
+
+
+@frozen
+class Claim:
+    """An invariant, checked. `when` is true for the kinds other than "step"."""
+
+    name: str
+    kind: Literal["always", "step", "can_reach"]
+    when: Term
+    then: Term
+    each_job: bool
+    text: str
+    description: str
+
+
+@frozen(eq=False)
+class Spec:
+    name: str
+    source: Mapping[str, Any] = field(repr=False)  # the merged TOML, as plain data
+    document: Document = field(repr=False)
+    facts: Mapping[str, Type] = field(repr=False)
+    events: Mapping[str, EventType] = field(repr=False)
+    charts: Mapping[str, Chart] = field(repr=False)
+    barriers: tuple[Barrier, ...] = field(repr=False)
+    surfaces: Mapping[str, Surface] = field(repr=False)  # in the order of matching
+    claims: tuple[Claim, ...] = field(default=(), repr=False)
+    examples: Examples = field(default=Examples(), repr=False)
+    claims_source: Mapping[str, Any] = field(factory=dict, repr=False)
+    voice: Voice = field(default=Voice(), repr=False)
+    briefing: tuple[Check, ...] = field(default=(), repr=False)  # named by what they say
+    voice_problems: tuple[Problem, ...] = field(default=(), repr=False)
+    # The core keeps what it compiles here, so that it lives exactly as long as the spec.
+    compiled: dict[object, Any] = field(factory=dict, init=False, repr=False)
+
+    def terms(self) -> Iterator[Term]:
+        """Every expression that a step or an invariant evaluates."""
+        for event in self.events.values():
+            yield from (check.test for check in event.checks)
+        for rule in self.rules():
+            yield from (check.test for check in rule.checks)
+            yield from (assignment.value for assignment in rule.assignments)
+        yield from (barrier.when for barrier in self.barriers)
+        yield from (term for claim in self.claims for term in (claim.when, claim.then))
+
+    def rules(self) -> Iterator[Rule]:
+        for chart in self.charts.values():
+            for rules in chart.rules.values():
+                yield from rules
+
+    def limits(self, fact: str) -> frozenset[int]:
+        """The numbers that a count is compared with."""
+        return frozenset(
+            side.value
+            for term in self.terms()
+            for part in walk(term)
+            if isinstance(part, Binary) and Read("facts", fact) in (part.left, part.right)
+            for side in (part.left, part.right)
+            if isinstance(side, Const) and isinstance(side.value, int)
+        )
+
+    def digest(self) -> str:
+        """Names the rules and their invariants, whatever files or voice they came with."""
+        text = json.dumps([self.source, self.claims_source])
+        return hashlib.sha256(text.encode()).hexdigest()[:16]

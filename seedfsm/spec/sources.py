@@ -1,0 +1,159 @@
+"""Finding a spec's TOML files and merging them, remembering which file set each key."""
+
+import os
+import tomllib
+from collections.abc import Callable, Iterable
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+from seedfsm.spec.problems import Key, Problem, SpecError, unknown
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 16  # of `extends`
+MAX_NESTING = 40
+VOICE, INVARIANTS = "voice.toml", "tests/invariants.toml"
+
+Reader = Callable[[Path], bytes | None]  # a file's bytes, or None if there is no such file
+
+
+def read_file(path: Path) -> bytes | None:
+    if not os.path.isfile(path):
+        return None
+    with path.open("rb") as file:
+        return file.read(MAX_BYTES + 1)
+
+
+def bundled() -> dict[str, Path]:
+    """The specs that ship with seedfsm, by name."""
+    folder = Path(str(resources.files("seedfsm") / "specs"))
+    return {path.parent.name: path for path in sorted(folder.glob("*/spec.toml"))}
+
+
+@frozen
+class File:
+    path: Path
+    read: Reader
+    is_bundled: bool = False
+
+    @classmethod
+    def find(cls, name: str, near: "File") -> "File":
+        """A bundled spec, or a path taken from the directory of another file."""
+        if name in (specs := bundled()):
+            return cls(specs[name], read_file, is_bundled=True)
+        return near.beside(name)
+
+    def beside(self, name: str) -> "File":
+        return evolve(self, path=Path(os.path.normpath(self.path.parent / name)))
+
+    def error(self, message: str, *key: str) -> SpecError:
+        return SpecError([Problem(key, message, str(self.path))])
+
+    def table(self) -> dict[str, Any] | None:
+        try:
+            data = self.read(self.path)
+            if data is None:
+                return None
+            if len(data) > MAX_BYTES:
+                raise self.error(f"is larger than the limit of {MAX_BYTES:,} bytes")
+            table = tomllib.loads(data.decode("utf-8-sig"))
+        except UnicodeDecodeError as error:
+            raise self.error(f"is not UTF-8 text ({error.reason}); save it as UTF-8") from None
+        except (ValueError, OSError, RecursionError) as error:
+            raise self.error(str(error)) from None
+        if _too_deep(table, MAX_NESTING):
+            raise self.error(f"is nested deeper than {MAX_NESTING} levels")
+        return table
+
+    def required(self) -> dict[str, Any]:
+        if (table := self.table()) is not None:
+            return table
+        hint = "" if self.path.suffix else f", and {unknown('spec', self.path.name, bundled())}"
+        raise self.error(f"no such file{hint}")
+
+
+def _too_deep(value: object, levels: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return levels < 0 or any(_too_deep(each, levels - 1) for each in inner)
+
+
+@frozen
+class Merged:
+    data: dict[str, Any] = field(factory=dict)
+    origins: dict[Key, File] = field(factory=dict)
+
+    def add(self, file: File, table: dict[str, Any]) -> None:
+        """Tables merge key by key, `false` takes an entry away, and all else is replaced."""
+        self.origins[()] = file
+        self._merge(self.data, table, (), file)
+
+    def _merge(self, base: dict[str, Any], table: dict[str, Any], key: Key, file: File) -> None:
+        for name, value in table.items():
+            self.origins[*key, name] = file
+            # One trigger's rows are replaced whole, even where they are a single table.
+            rows = len(key) == 3 and (key[0], key[2]) == ("machines", "on")
+            if value is False and isinstance(base.get(name), dict | list | str):
+                del base[name]
+            elif isinstance(value, dict) and not rows:
+                if not isinstance(base.get(name), dict):
+                    base[name] = {}
+                self._merge(base[name], value, (*key, name), file)
+            else:
+                base[name] = value
+
+    def locate(self, problems: Iterable[Problem]) -> list[Problem]:
+        return [evolve(problem, file=str(self.origin(problem.key).path)) for problem in problems]
+
+    def origin(self, key: Key) -> File:
+        return self.origins[key] if key in self.origins else self.origin(key[:-1])
+
+
+def take_name(table: dict[str, Any], file: File) -> str | None:
+    name = table.pop("extends", None)
+    if name is not None and not isinstance(name, str):
+        raise file.error("expected the name or the path of a spec", "extends")
+    return name
+
+
+def lineage(file: File) -> list[tuple[File, dict[str, Any]]]:
+    """A spec file and those that it extends, the oldest first."""
+    chain = [(file, file.required())]
+    while name := take_name(chain[0][1], chain[0][0]):
+        if len(chain) > MAX_DEPTH:
+            raise file.error(f"is circular or over {MAX_DEPTH} deep", "extends")
+        parent = File.find(name, chain[0][0])
+        chain.insert(0, (parent, parent.required()))
+    return chain
+
+
+def merge_rules(chain: list[tuple[File, dict[str, Any]]]) -> Merged:
+    merged = Merged()
+    for file, table in chain:
+        names = table.pop("include", [])
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise file.error("expected a list of file names", "include")
+        for part in map(file.beside, names):
+            merged.add(part, part.required())
+        merged.add(file, table)
+    return merged
+
+
+def side_files(files: Iterable[File], name: str) -> list[File]:
+    return list(dict.fromkeys(file.beside(name) for file in files))
+
+
+def merge_invariants(files: list[File], depth: int = 0) -> Merged:
+    """An invariants file builds on those of the spec's parent, unless its `extends` pins another."""
+    merged = Merged()
+    for side in side_files(files, INVARIANTS):
+        if (table := side.table()) is None:
+            continue
+        if name := take_name(table, side):
+            if depth > MAX_DEPTH:
+                raise side.error(f"is circular or over {MAX_DEPTH} deep", "extends")
+            pinned = lineage(File.find(name, side))
+            merged = merge_invariants([file for file, _ in pinned], depth + 1)
+        merged.add(side, table)
+    return merged

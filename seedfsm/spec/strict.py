@@ -1,0 +1,105 @@
+"""cattrs with coercion off: "false" is no boolean, and a misspelt key is an error."""
+
+import typing
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, TypeVar
+
+import attrs
+import cattrs
+from cattrs.cols import list_structure_factory, mapping_structure_factory
+from cattrs.gen import make_dict_structure_fn, override
+
+from seedfsm.spec.model import Kind, Setting, StateNode
+from seedfsm.spec.problems import Key, Problem, SpecError, unknown
+
+T = TypeVar("T")
+Hook = Callable[[Any, Any], Any]
+
+_NAMES = {str: "text", int: "a whole number", bool: "true or false", dict: "a table"}
+converter = cattrs.Converter()
+
+
+def structure(data: object, cls: type[T]) -> T:
+    try:
+        return converter.structure(data, cls)
+    except (cattrs.BaseValidationError, ValueError) as error:
+        raise SpecError(_problems(error, ())) from None
+
+
+def _generic(origin: object) -> Callable[[Any], bool]:
+    return lambda cls: typing.get_origin(cls) is origin
+
+
+def _expect(value: Any, *types: type) -> Any:
+    if type(value) not in types:
+        wanted = " or ".join(_NAMES[each] for each in types)
+        raise ValueError(f"expected {wanted}, found {value!r:.60}")
+    return value
+
+
+def _choice(value: object, literal: Any) -> object:
+    if value not in typing.get_args(literal):
+        raise ValueError(unknown("choice", str(value), typing.get_args(literal)))
+    return value
+
+
+def _state_node(value: Any, _: Any) -> StateNode:
+    if isinstance(_expect(value, str, dict), str):
+        return StateNode(value)
+    if len(value) != 1 or not all(value.values()):
+        raise ValueError("a parent state is written { name = [children] }")
+    [(name, children)] = value.items()
+    return StateNode(name, converter.structure(children, tuple[StateNode, ...]))
+
+
+def _kind(value: object, _: Any) -> Kind:
+    return value if isinstance(value, str) else converter.structure(value, tuple[str, ...])
+
+
+def _one_or_many(cls: Any) -> Hook:
+    many = list_structure_factory(cls, converter)
+    return lambda value, _: tuple(many(value if isinstance(value, list) else [value], cls))
+
+
+def _table(hook: Hook) -> Hook:
+    return lambda value, cls: hook(_expect(value, dict), cls)
+
+
+def _record(cls: Any) -> Hook:
+    keys: dict[str, Any] = {f.name: override(rename=f.name.rstrip("_")) for f in attrs.fields(cls)}
+    return _table(make_dict_structure_fn(cls, converter, _cattrs_forbid_extra_keys=True, **keys))
+
+
+for _scalar in (str, int, bool):
+    converter.register_structure_hook(_scalar, _expect)
+converter.register_structure_hook_factory(attrs.has, _record)
+converter.register_structure_hook_factory(_generic(tuple), _one_or_many)
+converter.register_structure_hook_factory(
+    cattrs.cols.is_mapping, lambda t: _table(mapping_structure_factory(t, converter))
+)
+converter.register_structure_hook_func(_generic(Literal), _choice)
+converter.register_structure_hook(StateNode, _state_node)
+converter.register_structure_hook_func(lambda t: t == Kind, _kind)
+converter.register_structure_hook_func(
+    lambda t: t == Setting, lambda value, _: _expect(value, bool, int, str)
+)
+
+
+def _problems(error: BaseException, key: Key) -> Iterator[Problem]:
+    if isinstance(error, cattrs.BaseValidationError):
+        for inner in error.exceptions:
+            yield from _problems(inner, (*key, *_place(inner)))
+    elif isinstance(error, cattrs.ForbiddenExtraKeysError):
+        known = [f.name.rstrip("_") for f in attrs.fields(error.cl)]
+        for name in sorted(error.extra_fields):
+            yield Problem((*key, name), unknown("key", name, known))
+    else:
+        yield Problem(key, "is missing" if isinstance(error, KeyError) else str(error))
+
+
+def _place(error: BaseException) -> Iterator[str | int]:
+    for note in getattr(error, "__notes__", ()):
+        if isinstance(note, cattrs.AttributeValidationNote):
+            yield note.name.rstrip("_")
+        elif isinstance(note, cattrs.IterableValidationNote):
+            yield note.index
