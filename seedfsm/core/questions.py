@@ -1,0 +1,59 @@
+"""From the text of a question to the trigger that it proposes."""
+
+import re
+
+from attrs import frozen
+
+from seedfsm.core.text import count_words, one_line, shorten
+from seedfsm.spec.resolved import EventType, Spec
+
+MAX_NAME = 80
+_EMPHASIS = "*_`~"
+_QUOTED = re.compile(r"""[*_]*(?:"([^"]*)"|'([^']*)'|`+([^`]*)`+|“([^”]*)”|‘([^’]*)’)[*_]*""")
+_EMPHASISED = re.compile(r"(\*+|_+)(.+)\1")
+
+
+@frozen
+class Proposal:
+    trigger: str
+    argument: str | None
+    words: int
+
+
+def parse_question(spec: Spec, text: str) -> Proposal | None:
+    """None if the text starts with no prefix of the spec."""
+    opening = text.lstrip("\ufeff\u200b \t\r\n\u00a0\u3000#>" + _EMPHASIS)
+    marks = text[: len(text) - len(opening)]
+    for trigger, question in spec.document.questions.items():
+        size = len(question.prefix)
+        if opening[:size].casefold() == question.prefix.casefold():
+            rest = opening[size:].lstrip(_EMPHASIS + ":")
+            argument, body = _split(spec, spec.events[trigger], rest)
+            if argument and any(mark in marks for mark in _EMPHASIS):
+                argument = argument.rstrip("*`~")  # the emphasis may close after the name
+            return Proposal(trigger, argument, count_words(body))
+    return None
+
+
+def title(text: str) -> str:
+    """A name made of the first line of some text."""
+    return shorten(one_line(text.strip().partition("\n")[0].strip()[: 2 * MAX_NAME]), MAX_NAME)
+
+
+def _split(spec: Spec, event: EventType, text: str) -> tuple[str | None, str]:
+    """The argument stands on the first line: quoted, or one word, or a whole short line of text."""
+    if event.arg is None and event.target != "arg":
+        return None, text
+    line, newline, body = text.partition("\n")
+    line = line.strip().removeprefix(":").lstrip()
+    is_text = event.arg is not None and spec.facts[event.arg].kind == "text"
+    if quoted := _QUOTED.match(line[:1000]):
+        name, rest = quoted[quoted.lastindex or 0], line[quoted.end() :]
+    elif is_text and newline and len(line) <= MAX_NAME:
+        name, rest = line, ""
+    else:
+        name, rest = [*line.split(None, 1), "", ""][:2]
+        name = name.rstrip(":,;.?：，。")
+        if len(name) < 1000 and (emphasised := _EMPHASISED.fullmatch(name)):
+            name = emphasised[2]
+    return (title(name) if is_text else name) or None, f"{rest}\n{body}"

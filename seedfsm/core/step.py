@@ -1,0 +1,138 @@
+"""The one function that decides. The hook, the checker and the drawings all call it.
+
+An event is legal when
+
+1. it is a permit whose condition holds, or a trigger for which every machine that names it has
+   exactly one enabled row; and
+2. no interlock holds for it.
+
+Every expression reads the state before the step, and then all machines move at once. If the only
+interlocks that hold have a `first`, nothing moves: the caller fires that trigger, sees its work
+through, and asks again.
+"""
+
+from attrs import frozen
+
+from seedfsm.core.evaluate import NO_JOB, View
+from seedfsm.core.plan import Column, Move, Plan, Refusal, Tests, compile_plan
+from seedfsm.core.state import Record, State
+from seedfsm.errors import InputError
+from seedfsm.spec.resolved import Rule, Spec
+from seedfsm.spec.terms import Value
+
+_NO_FACTS: Record = {}
+
+
+@frozen
+class Step:
+    """Unless the event was accepted, `state` is the state that was given."""
+
+    state: State
+    refusal: Refusal | None = None
+    first: str | None = None
+    effects: tuple[str, ...] = ()  # work that the step begins is among them
+    rules: tuple[Rule, ...] = ()
+
+    @property
+    def accepted(self) -> bool:
+        return self.refusal is None and self.first is None
+
+
+class MissingFact(InputError):
+    """A step needed a fact that the caller did not supply."""
+
+    def __init__(self, event: str, fact: str) -> None:
+        self.fact = fact
+        super().__init__(f"{event} needs the fact {fact!r}")
+
+
+def step(
+    spec: Spec, state: State, event: str, facts: Record = _NO_FACTS, job: str | None = None
+) -> Step:
+    """Judge an event. `facts` is read on demand; `job` is the id for `target = "arg"`."""
+    plan: Plan = spec.compiled.get(event) or compile_plan(spec, event)
+    values = state.values
+    focus = values["job"]
+    focused = NO_JOB if focus is None else state.jobs[str(focus)]
+    view = View(values, focused, facts, focused, values, focused)
+    if plan.event.target == "new":
+        view.target = {**plan.unborn, "id": str(len(state.jobs) + 1)}
+    elif plan.event.target == "arg":
+        if job is None or job not in state.jobs:
+            return Step(state, Refusal("job", "no_such_job"))
+        view.target = state.jobs[job]
+    try:
+        return _judge(plan, state, view)
+    except KeyError as error:
+        if error.args and error.args[0] in spec.facts:
+            raise MissingFact(event, error.args[0]) from None
+        raise
+
+
+def _judge(plan: Plan, state: State, view: View) -> Step:
+    # Interlocks such as a breach explain a refusal better than the guard that it happens to fail.
+    if refusal := _failed(plan.tests, view):
+        return Step(state, _failed(plan.early, view) or refusal)
+    moves = []
+    for column in plan.columns:
+        move = _choose(column, view)
+        if isinstance(move, Refusal):
+            return Step(state, _failed(plan.early, view) or move)
+        moves.append((column.per_job, move))
+
+    result = _apply(state, view, moves) if moves else Step(state)
+    if refusal := _failed(plan.refusing, view):
+        return Step(state, refusal)
+    for holds, first in plan.deferring:
+        if holds(view):
+            return Step(state, first=first)
+    return result
+
+
+def _failed(tests: Tests, view: View) -> Refusal | None:
+    for test, refusal in tests:
+        if not test(view):
+            return refusal
+    return None
+
+
+def _choose(column: Column, view: View) -> Move | Refusal:
+    """The one enabled row. Failing that, the guard of the row that came nearest."""
+    record = view.target if column.per_job else view.state
+    chosen, refusal, furthest = None, column.absent, -1
+    for move in column.moves.get((record[column.name], column.back and record[column.back]), ()):
+        for passed, (test, why) in enumerate(move.tests):
+            if not test(view):
+                if passed > furthest:
+                    refusal, furthest = why, passed
+                break
+        else:
+            if chosen is not None:
+                return Refusal("overlap", column.name)
+            chosen = move
+    return chosen or refusal
+
+
+def _apply(state: State, view: View, moves: list[tuple[bool, Move]]) -> Step:
+    values = {**state.values}
+    edited: dict[str, dict[str, Value]] = {}
+    effects: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    for per_job, move in moves:
+        for source, key, value in move.assignments:
+            record = values if source == "state" else _edit(edited, getattr(view, source))
+            record[key] = value(view)
+        (_edit(edited, view.target) if per_job else values).update(move.changes)
+        effects += move.effects
+        rules += (move.rule,)
+    focus = values["job"]
+    if focus is not None and focus not in state.jobs:
+        _edit(edited, view.target)  # a new job that is focused exists, even if no row moved it
+    jobs = {**state.jobs, **edited} if edited else state.jobs
+    view.next, view.next_job = values, NO_JOB if focus is None else jobs[str(focus)]
+    return Step(State(values, jobs), None, None, effects, rules)
+
+
+def _edit(edited: dict[str, dict[str, Value]], job: Record) -> dict[str, Value]:
+    """The copy of a job that this step changes. With no job, changes go nowhere."""
+    return {} if job is NO_JOB else edited.setdefault(str(job["id"]), {**job})

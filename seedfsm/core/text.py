@@ -1,0 +1,30 @@
+"""Handling of text that an agent or a user wrote."""
+
+import re
+
+# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, so each letter counts.
+_SPACELESS = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0002ffff]"
+)
+_LETTER = re.compile(r"[^\W_]")
+
+
+def count_words(text: str) -> int:
+    spaced, letters = _SPACELESS.subn(" ", text)
+    return letters + sum(1 for word in spaced.split() if _LETTER.search(word))
+
+
+def one_line(text: str) -> str:
+    """The text with line breaks, terminal escapes and other invisible codes spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def printable(text: str) -> str:
+    """Like `one_line`, but lines stay lines."""
+    return "\n".join(one_line(line.expandtabs()) for line in text.splitlines())
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
