@@ -1,0 +1,61 @@
+"""The examples of paths and commands, tried on an empty project."""
+
+import posixpath
+from collections.abc import Iterator
+
+from seedfsm.check.report import Violation
+from seedfsm.core.disk import Disk
+from seedfsm.core.surfaces import Atlas, Location, Places
+from seedfsm.spec.resolved import Spec
+
+_ELSEWHERE = {
+    "{store}": "/project/.git/seedfsm",
+    "{git}": "/git",
+    "{program}": "/program",
+    "{config}": "/config",
+}
+_PLACES = Places(others=tuple(_ELSEWHERE.items()))
+_ANCHORS = {"{home}": _PLACES.home, **_ELSEWHERE}
+
+
+def count_examples(spec: Spec) -> int:
+    examples = spec.examples
+    return sum(map(len, [examples.paths, examples.watched, examples.commands, examples.writes]))
+
+
+def failed_examples(spec: Spec) -> Iterator[Violation]:
+    for table, key, expected, found in (*_paths(spec), *_commands(spec)):
+        if found != expected:
+            message = f"{key!r} should give {expected!r}, and gives {found!r}"
+            yield Violation(f"examples.{table}", "example", message)
+
+
+def _absolute(path: str) -> str:
+    anchor, slash, rest = path.partition("/")
+    path = _ANCHORS.get(anchor, anchor) + slash + rest
+    return posixpath.normpath(posixpath.join(_PLACES.project, path))
+
+
+def _paths(spec: Spec) -> Iterator[tuple[str, str, object, object]]:
+    atlas = Atlas(spec, _PLACES)
+
+    def locate(path: str) -> Location:
+        return atlas.locate(_absolute(path))
+
+    for path, surface in spec.examples.paths.items():
+        yield "paths", path, surface, locate(path).surface
+    for path, watched in spec.examples.watched.items():
+        yield "watched", path, watched, atlas.is_sealed(locate(path))
+
+
+def _commands(spec: Spec) -> Iterator[tuple[str, str, object, object]]:
+    # The shell's grammar is slow to import, and `import seedfsm` imports the checker.
+    from seedfsm.core.shell import analyse
+
+    place = _PLACES.project, spec.document.shell, Disk(), _PLACES.home
+    for command, classes in spec.examples.commands.items():
+        found = analyse(command, *place).classes
+        yield "commands", command, " ".join(sorted(classes.split())), " ".join(sorted(found))
+    for command, paths in spec.examples.writes.items():
+        written = set(map(_absolute, analyse(command, *place).writes))
+        yield "writes", command, sorted(set(map(_absolute, paths))), sorted(written)

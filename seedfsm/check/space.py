@@ -1,0 +1,113 @@
+"""The reachable states, numbered breadth first.
+
+A set of states is an integer with one bit for each. So a set is split by the value of a variable in
+a few operations, however large it is, and its lowest bit is a state nearest to the start.
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from seedfsm.check.model import Action, Model, Outcome
+
+States = int
+Progress = Callable[[int], None]
+_PROGRESS_EVERY = 10_000
+
+
+class Census:
+    """Some states, arranged so that they can be grouped by any part of their codes."""
+
+    def __init__(self, model: Model, codes: list[int]) -> None:
+        self.model, self.codes = model, codes
+        self.all: States = 2 ** len(codes) - 1
+        width = model.packing.width
+        digits = "".join([f"{code:0{width}b}" for code in reversed(codes)])
+        self._having = [int(digits[width - 1 - bit :: width], 2) for bit in range(width)]
+
+    def split(self, states: States, mask: int) -> list[tuple[int, States]]:
+        """Each value that `code & mask` takes in a set, with the states in which it does."""
+        parts = [(0, states)]
+        while mask:
+            bit = mask & -mask
+            mask ^= bit
+            if having := self._having[bit.bit_length() - 1] & states:
+                ones = [(part | bit, some) for part, each in parts if (some := each & having)]
+                lacking = states ^ having
+                parts = [(part, some) for part, each in parts if (some := each & lacking)] + ones
+        return parts
+
+    @functools.cached_property
+    def outcomes(self) -> dict[Action, dict[Outcome, States]]:
+        """All that can happen, and in which states it does."""
+        found: dict[Action, dict[Outcome, States]] = {}
+        split = functools.cache(self.split)
+        for action in self.model.actions:
+            sources = found[action] = defaultdict(int)
+            for part, states in split(self.all, action.mask):
+                for outcome in action.outcomes(part):
+                    sources[outcome] |= states
+        return found
+
+    @functools.cached_property
+    def accepted(self) -> dict[Action, list[tuple[Outcome, States]]]:
+        return {
+            action: [(outcome, states) for outcome, states in each.items() if outcome.accepted]
+            for action, each in self.outcomes.items()
+        }
+
+
+class Space(Census):
+    """The states that can be reached, or the `max_states` nearest of them."""
+
+    def __init__(
+        self,
+        model: Model,
+        canonical: Callable[[int], int],
+        max_states: int,
+        progress: Progress | None = None,
+    ) -> None:
+        self.canonical = canonical
+        self.complete = True
+        self._sources: list[list[int]] = [[]]  # the first is the one on a shortest path
+        codes, numbers = [0], {0: 0}
+        for number, code in enumerate(codes):
+            for successor in map(canonical, model.successors(code)):
+                if successor in numbers:
+                    self._sources[numbers[successor]].append(number)
+                elif len(codes) < max_states:
+                    numbers[successor] = len(codes)
+                    codes.append(successor)
+                    self._sources.append([number])
+                    if progress and len(codes) % _PROGRESS_EVERY == 0:
+                        progress(len(codes))
+                else:
+                    self.complete = False
+            if not self.complete:
+                break
+        super().__init__(model, codes)
+
+    def path(self, states: States) -> list[int]:
+        """The codes along a shortest path to a set, without the initial state."""
+        number, path = (states & -states).bit_length() - 1, []
+        while number:
+            path.append(self.codes[number])
+            number = self._sources[number][0]
+        return path[::-1]
+
+    def reaching(self, goals: States) -> States:
+        """The states from which some path leads to one of `goals`."""
+        queue = list(members(goals))
+        digits = ["0"] * len(self.codes)
+        for number in queue:
+            digits[number] = "1"
+        for number in queue:
+            for source in self._sources[number]:
+                if digits[source] == "0":
+                    digits[source] = "1"
+                    queue.append(source)
+        return int("".join(reversed(digits)), 2)
+
+
+def members(states: States) -> Iterator[int]:
+    return (number for number, digit in enumerate(reversed(f"{states:b}")) if digit == "1")
