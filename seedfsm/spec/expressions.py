@@ -6,7 +6,7 @@ interchangeable. A counter steers nothing.
 """
 
 import ast
-import itertools
+import re
 import warnings
 from collections.abc import Mapping
 
@@ -25,7 +25,7 @@ from seedfsm.spec.terms import (
     Read,
     Term,
     Value,
-    walk,
+    operands,
 )
 
 MAX_LENGTH = 4000
@@ -33,6 +33,7 @@ MAX_DEPTH = 40
 MAX_TERMS = 2000  # with guards expanded
 
 NAME_KINDS = ("session", "plugin", "file", "name")
+_QUOTED = re.compile("'[^']*'|\"[^\"]*\"")
 _NUMBERS = {"number", "count", "counter"}
 _ORDER = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _WORDS: Mapping[str, Value] = {"true": True, "false": False, "none": None}
@@ -73,8 +74,7 @@ class Scope:
 
     def condition(self, text: str, depth: int = 0) -> Term:
         term = self._condition(_expression(text), depth)
-        if next(itertools.islice(walk(term), MAX_TERMS, None), None):
-            raise ExpressionError(f"with its guards expanded it has over {MAX_TERMS} terms")
+        _check_size(term)
         return term
 
     def value(self, text: str) -> Term:
@@ -115,6 +115,8 @@ class Scope:
             raise ExpressionError(f"nested deeper than {MAX_DEPTH} levels")
         depth += 1
         match node:
+            case ast.Constant(int() as number) if number.bit_length() > 64:
+                raise ExpressionError("a number is too large")
             case ast.Constant(str() | int() as value):
                 return constant(value)
             case ast.Name() | ast.Attribute():
@@ -177,9 +179,22 @@ class Scope:
         raise ExpressionError("`in` needs a list, such as `phase in ['plan', 'verify']`")
 
 
+def _check_size(term: Term) -> None:
+    """A guard is parsed once, so only the finished term shows how large its uses have made it."""
+    level, count = [term], 0
+    for _ in range(MAX_DEPTH + 1):
+        if (count := count + len(level)) > MAX_TERMS:
+            raise ExpressionError(f"with its guards expanded it has over {MAX_TERMS} terms")
+        if not (level := [part for each in level for part in operands(each)]):
+            return
+    raise ExpressionError(f"nested deeper than {MAX_DEPTH} levels")
+
+
 def _statements(text: str) -> list[ast.stmt]:
     if len(text) > MAX_LENGTH:
         raise ExpressionError(f"longer than {MAX_LENGTH} characters")
+    if "#" in _QUOTED.sub("", text):  # lines are joined, so it would swallow all that follow
+        raise ExpressionError("an expression cannot hold a comment; put it outside the quotes")
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(" ".join(text.split())).body
@@ -239,7 +254,7 @@ def _numeric(operator: str, first: Typed, second: Typed) -> Term:
 def _sum(first: Typed, sign: ast.operator, second: Typed) -> Typed:
     adding = isinstance(sign, ast.Add)
     match first[0], second[0]:
-        case Const(int() as left), Const(int() as right):
+        case Const(int() as left), Const(int() as right) if first[1] == second[1] == NUMBER:
             return constant(left + right if adding else left - right)
     if not {first[1].kind, second[1].kind} <= {"number", "counter"}:
         raise ExpressionError("`+` and `-` work on numbers, settings and counters")

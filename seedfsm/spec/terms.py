@@ -72,18 +72,22 @@ class Assignment:
     value: Term
 
 
+def operands(term: Term) -> tuple[Term, ...]:
+    match term:
+        case Guard(_, inner) | Not(inner) | Among(inner, _):
+            return (inner,)
+        case Logic(_, parts):
+            return parts
+        case Binary(_, left, right):
+            return left, right
+    return ()
+
+
 def walk(term: Term) -> Iterator[Term]:
     """The term and everything inside it."""
     yield term
-    match term:
-        case Guard(_, inner) | Not(inner) | Among(inner, _):
-            yield from walk(inner)
-        case Logic(_, parts):
-            for part in parts:
-                yield from walk(part)
-        case Binary(_, left, right):
-            yield from walk(left)
-            yield from walk(right)
+    for part in operands(term):
+        yield from walk(part)
 
 
 def specialise(term: Term, event: str, by: str) -> Term:
