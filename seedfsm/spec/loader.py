@@ -13,7 +13,7 @@ from seedfsm.spec.problems import Problem, SpecError, unknown
 from seedfsm.spec.resolve import Resolver
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.sources import File, Merged, Reader, read_file
-from seedfsm.spec.strict import structure
+from seedfsm.spec.strict import structure, without_unknown_keys
 
 T = TypeVar("T")
 
@@ -30,9 +30,9 @@ def load_spec(source: str | os.PathLike[str] = "seed", *, read: Reader = read_fi
     files = [each for each, _ in chain]
     rules, claims = sources.merge_rules(chain), sources.merge_invariants(files)
 
-    resolver = Resolver(_structure(rules, Document))
+    resolver = Resolver(_document(rules))
     spec = resolver.spec(os.fspath(source), rules.data)
-    if problems := resolver.problems or list(_unused(resolver, rules)):
+    if problems := rules.problems + (resolver.problems or list(_unused(resolver, rules))):
         raise SpecError(rules.locate(problems))
 
     invariants = _structure(claims, Invariants)
@@ -57,6 +57,18 @@ def _structure(merged: Merged, cls: type[T]) -> T:
         return structure(merged.data, cls)
     except SpecError as error:
         raise SpecError(merged.locate(error.problems)) from None
+
+
+def _document(rules: Merged) -> Document:
+    """Unknown keys are noted and passed over, so that unknown names are reported with them."""
+    try:
+        return structure(rules.data, Document)
+    except SpecError as error:
+        rules.problems.extend(error.problems)
+    try:
+        return structure(without_unknown_keys(rules.data, rules.problems), Document)
+    except SpecError:
+        raise SpecError(rules.locate(rules.problems)) from None
 
 
 def _unused(resolver: Resolver, rules: Merged) -> Iterator[Problem]:

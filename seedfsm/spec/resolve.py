@@ -117,7 +117,7 @@ class Resolver:
             ("operator", ("triggers", "operator"), self.document.triggers.operator),
             ("system", ("triggers", "system"), self.document.triggers.system),
         ]
-        taken = set(self.document.permits)
+        taken = {*self.document.permits, "state"}  # `transitions` keeps a machine's place there
         for by, table, triggers in groups:
             for name, trigger in triggers.items():
                 names.check_name(name, taken, (*table, name), self.problems)

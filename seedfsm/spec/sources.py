@@ -83,6 +83,7 @@ def _too_deep(value: object, levels: int) -> bool:
 class Merged:
     data: dict[str, Any] = field(factory=dict)
     origins: dict[Key, File] = field(factory=dict)
+    problems: list[Problem] = field(factory=list)
 
     def add(self, file: File, table: dict[str, Any]) -> None:
         """Tables merge key by key, `false` takes an entry away, and all else is replaced."""
@@ -96,6 +97,10 @@ class Merged:
             rows = len(key) == 3 and (key[0], key[2]) == ("machines", "on")
             if value is False and isinstance(base.get(name), dict | list | str):
                 del base[name]
+            elif key == ("settings",) and type(base.get(name, value)) is not type(value):
+                # Left to the guards that read it, the blame would fall on the parent's file.
+                message = f"expected a value like {base[name]!r:.60}, found {value!r:.60}"
+                self.problems.append(Problem((*key, name), message))
             elif isinstance(value, dict) and not rows:
                 if not isinstance(base.get(name), dict):
                     base[name] = {}
@@ -145,7 +150,7 @@ def side_files(files: Iterable[File], name: str) -> list[File]:
 
 
 def merge_invariants(files: list[File], depth: int = 0) -> Merged:
-    """An invariants file builds on those of the spec's parent, unless its `extends` pins another."""
+    """An invariants file builds on those of the parent spec, unless its `extends` pins another."""
     merged = Merged()
     for side in side_files(files, INVARIANTS):
         if (table := side.table()) is None:

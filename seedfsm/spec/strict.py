@@ -1,7 +1,8 @@
 """cattrs with coercion off: "false" is no boolean, and a misspelt key is an error."""
 
+import copy
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, TypeVar
 
 import attrs
@@ -24,6 +25,17 @@ def structure(data: object, cls: type[T]) -> T:
         return converter.structure(data, cls)
     except (cattrs.BaseValidationError, ValueError) as error:
         raise SpecError(_problems(error, ())) from None
+
+
+def without_unknown_keys(data: Any, problems: Iterable[Problem]) -> Any:
+    """A copy of the data that can be checked further, if unknown keys were all its faults."""
+    data = copy.deepcopy(data)
+    for *path, name in (each.key for each in problems if each.message.startswith("unknown key")):
+        table = data
+        for part in path:  # a single row has an index, though it stands in no list
+            table = table if isinstance(part, int) and isinstance(table, dict) else table[part]
+        del table[name]
+    return data
 
 
 def _generic(origin: object) -> Callable[[Any], bool]:
