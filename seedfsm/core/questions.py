@@ -9,6 +9,8 @@ from seedfsm.spec.resolved import EventType, Spec
 
 MAX_NAME = 80
 _EMPHASIS = "*_`~"
+_LEADING = re.compile(rf"[\s\ufeff\u200b#>{_EMPHASIS}]*")
+_PUNCTUATION = ":,;.?：，。"
 _QUOTED = re.compile(r"""[*_]*(?:"([^"]*)"|'([^']*)'|`+([^`]*)`+|“([^”]*)”|‘([^’]*)’)[*_]*""")
 _EMPHASISED = re.compile(r"(\*+|_+)(.+)\1")
 
@@ -22,15 +24,13 @@ class Proposal:
 
 def parse_question(spec: Spec, text: str) -> Proposal | None:
     """None if the text starts with no prefix of the spec."""
-    opening = text.lstrip("\ufeff\u200b \t\r\n\u00a0\u3000#>" + _EMPHASIS)
-    marks = text[: len(text) - len(opening)]
+    opening = _LEADING.sub("", text, count=1)
+    closing = "".join(c for c in reversed(text[: len(text) - len(opening)]) if c in _EMPHASIS)
     for trigger, question in spec.document.questions.items():
         size = len(question.prefix)
         if opening[:size].casefold() == question.prefix.casefold():
-            rest = opening[size:].lstrip(_EMPHASIS + ":")
-            argument, body = _split(spec, spec.events[trigger], rest)
-            if argument and any(mark in marks for mark in _EMPHASIS):
-                argument = argument.rstrip("*`~")  # the emphasis may close after the name
+            rest = _without_closing(opening[size:], closing) if closing else opening[size:]
+            argument, body = _split(spec, spec.events[trigger], rest.lstrip("*~:"))
             return Proposal(trigger, argument, count_words(body))
     return None
 
@@ -38,6 +38,15 @@ def parse_question(spec: Spec, text: str) -> Proposal | None:
 def title(text: str) -> str:
     """A name made of the first line of some text."""
     return shorten(one_line(text.strip().partition("\n")[0].strip()[: 2 * MAX_NAME]), MAX_NAME)
+
+
+def _without_closing(text: str, marks: str) -> str:
+    """Emphasis that opens before the prefix closes straight after it, or after the name."""
+    if text.startswith(marks[0]):
+        return text.lstrip(_EMPHASIS)
+    line, newline, body = text.partition("\n")
+    ending = re.compile(rf"{re.escape(marks[:8])}(?=[\s{_PUNCTUATION}]|$)")
+    return ending.sub("", line, count=1) + newline + body
 
 
 def _split(spec: Spec, event: EventType, text: str) -> tuple[str | None, str]:
@@ -53,7 +62,7 @@ def _split(spec: Spec, event: EventType, text: str) -> tuple[str | None, str]:
         name, rest = line, ""
     else:
         name, rest = [*line.split(None, 1), "", ""][:2]
-        name = name.rstrip(":,;.?：，。")
+        name = name.rstrip(_PUNCTUATION)
         if len(name) < 1000 and (emphasised := _EMPHASISED.fullmatch(name)):
             name = emphasised[2]
     return (title(name) if is_text else name) or None, f"{rest}\n{body}"
