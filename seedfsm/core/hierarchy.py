@@ -46,6 +46,9 @@ def edges(chart: Chart, trigger: str) -> Iterator[Edge]:
 
     rules = chart.rules[trigger]
     machine = _build(chart, rules, chosen, model=None)
+    # Where a trigger has no row at all, `transitions` would write a warning to the user's log.
+    tops = [node.name for node in chart.machine.states]
+    machine.add_transition(trigger, tops, None, conditions=lambda _: False)
     paths = _paths(chart.machine.states)
     for leaf in chart.leaves:
         for rule in rules:

@@ -13,6 +13,7 @@ from seedfsm.spec.problems import Problem
 from seedfsm.spec.terms import Assignment, Binary, Const, Read, Term, walk
 
 BACK = "@back"
+_NOTHING = Const(None)
 Actor = Literal["agent", "operator", "system"]
 
 
@@ -70,7 +71,7 @@ class EventType:
     arg: str | None = None
     description: str = ""
     checks: tuple[Check, ...] = ()
-    about: Term = Const(None)
+    about: Term = _NOTHING
     cautions: tuple[Check, ...] = ()  # named by what they say
 
 

@@ -45,3 +45,8 @@ def test_a_name_that_transitions_also_uses_is_only_a_name(word):
         """
     )
     assert after(spec, word)["m"] == word
+
+
+def test_compiling_leaves_no_warnings_in_the_users_log(seed, caplog):
+    assert len(list(edges(seed.charts["phase"], "retest"))) == 1
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
