@@ -17,10 +17,8 @@ from seedfsm.check.space import Census, Space, States
 from seedfsm.core.choices import branches
 from seedfsm.core.evaluate import NO_JOB, View, function
 from seedfsm.core.state import Record, State
-from seedfsm.spec.resolved import Claim
+from seedfsm.spec.resolved import Claim, EventType
 from seedfsm.spec.terms import Among, Const, Logic, Not, Read, Term, specialise, walk
-
-Label = tuple[str, str]  # what `event` and `by` read as
 
 
 @frozen
@@ -42,6 +40,9 @@ class Judge:
             if isinstance(part, Among) and isinstance(part.item, Read)
             if part.item.source == "event"
         ]
+        self._effects = term_reads([self._broken])["effects"]
+        # Who may fire an event is settled by its declaration, even if it is always refused.
+        self._of_actors = _only(claim.when, "name") and _only(claim.then, "by")
         self._probes: dict[tuple[bool, ...], _Probe | None] = {}
 
     def failures(self, census: Census) -> Iterator[Failure]:
@@ -73,31 +74,28 @@ class Judge:
                             yield Failure(states & alike, each, {**facts, **result.facts})
 
     def _steps(self, census: Census) -> Iterator[tuple["_Probe", Action, Outcome, States]]:
-        probes = [(a, self._probe((a.event.name, a.event.by))) for a in self.model.actions]
-        for action, probe in probes:
-            if probe:
-                for outcome, states in census.accepted[action]:
-                    yield probe, action, outcome, states
-        # A claim that is about no event as such, like one on `safe_lock` by the agent, is about
-        # the events that trip that trigger as their `first`.
-        if not any(probe for _, probe in probes) and self._is_about_no_event():
-            for action, outcomes in census.outcomes.items():
-                for outcome, states in outcomes.items():
-                    if outcome.first and (probe := self._probe((outcome.first, action.event.by))):
+        """Accepted steps, and those that trip a `first` which the claim names as an effect."""
+        for action, legal in census.legal.items():
+            if probe := self._probe(action.event):
+                for outcome, states in (
+                    census.outcomes[action].items() if self._of_actors else legal
+                ):
+                    if outcome.first is None or outcome.first in self._effects or self._of_actors:
                         yield probe, action, outcome, states
 
-    def _is_about_no_event(self) -> bool:
-        events = self.model.spec.events.values()
-        return all(specialise(self.claim.when, e.name, e.by) == Const(False) for e in events)
-
-    def _probe(self, label: Label) -> "_Probe | None":
-        """None if the label alone shows that the claim holds."""
+    def _probe(self, event: EventType) -> "_Probe | None":
+        """None if the claim holds of this event, whatever it does."""
+        label = event.name, event.by
         answers = tuple([label[is_by] in values for is_by, values in self._tests])
         if answers not in self._probes:
             term = specialise(self._broken, *label)
             probe = None if term == Const(False) else _Probe(self.model, term, self.claim.each_job)
             self._probes[answers] = probe
         return self._probes[answers]
+
+
+def _only(term: Term, key: str) -> bool:
+    return term_reads([term]) == {"event": {key}}
 
 
 def _having_job(census: Census, job: str) -> States:
@@ -136,7 +134,7 @@ class _Probe:
             *[outcome.facts.get(fact, ...) for fact in self._facts],
             mask and (outcome.keep & mask, outcome.put & mask),
             self._looks_ahead and outcome.counters,
-            self._effects.intersection(outcome.effects),
+            self._effects.intersection(_effects(outcome)),
             self._reads_target and (action.event.target, action.job),
         )
 
@@ -173,9 +171,13 @@ class _Probe:
                 for job, new in after.jobs.items()
             ]
         return [
-            View(before.values, old, {}, target, after.values, new, effects=outcome.effects)
+            View(before.values, old, {}, target, after.values, new, effects=_effects(outcome))
             for old, new in pairs
         ]
+
+
+def _effects(outcome: Outcome) -> tuple[str, ...]:
+    return (outcome.first,) if outcome.first else outcome.effects
 
 
 def _counted(state: State, outcome: Outcome) -> State:

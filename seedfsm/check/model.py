@@ -5,6 +5,7 @@ its answer serves all the states that share it.
 """
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterator
 
 from attrs import frozen
@@ -63,7 +64,11 @@ class Model:
             for event in spec.events.values()
             for job in (self.packing.jobs if event.target == "arg" else [None])
         ]
-        self._moves = [(a.mask, _Moves(a)) for a in self.actions if a.event.kind != "permit"]
+        alike = defaultdict(list)
+        for action in self.actions:
+            if action.event.kind != "permit":
+                alike[action.mask].append(action)
+        self._moves = [(mask, _Moves(actions)) for mask, actions in alike.items()]
 
     def successors(self, code: int) -> set[int]:
         return {code & keep | put for mask, each in self._moves for keep, put in each[code & mask]}
@@ -141,11 +146,12 @@ def _change(packing: Packing, before: State, after: State) -> tuple[int, int, Co
 
 
 class _Moves(dict[int, set[tuple[int, int]]]):
-    """The changes that an action can make. The search's inner loop only subscripts this."""
+    """The changes that actions with one mask can make. The inner loop only subscripts this."""
 
-    def __init__(self, action: Action) -> None:
-        self.action = action
+    def __init__(self, actions: list[Action]) -> None:
+        self.actions = actions
 
     def __missing__(self, part: int) -> set[tuple[int, int]]:
-        moves = self[part] = {(o.keep, o.put) for o in self.action.outcomes(part) if o.keep != -1}
+        outcomes = [outcome for action in self.actions for outcome in action.outcomes(part)]
+        moves = self[part] = {(each.keep, each.put) for each in outcomes if each.keep != -1}
         return moves

@@ -50,9 +50,10 @@ class Census:
         return found
 
     @functools.cached_property
-    def accepted(self) -> dict[Action, list[tuple[Outcome, States]]]:
+    def legal(self) -> dict[Action, list[tuple[Outcome, States]]]:
+        """The outcomes that are not refusals."""
         return {
-            action: [(outcome, states) for outcome, states in each.items() if outcome.accepted]
+            action: [(outcome, states) for outcome, states in each.items() if not outcome.refusal]
             for action, each in self.outcomes.items()
         }
 

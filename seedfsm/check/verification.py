@@ -136,7 +136,7 @@ def _unreachable(space: Space) -> Iterator[str]:
 
 def _dead(space: Space) -> Iterator[str]:
     taken: set[Rule] = {
-        rule for each in space.accepted.values() for outcome, _ in each for rule in outcome.rules
+        rule for each in space.legal.values() for outcome, _ in each for rule in outcome.rules
     }
     for rule in space.model.spec.rules():
         if rule not in taken:

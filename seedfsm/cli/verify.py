@@ -4,7 +4,8 @@ A violation is shown as the shortest trace that leads to it. Needs no `init`.
 """
 
 import argparse
-import sys
+import contextlib
+import gc
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,14 +44,15 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     bounds = Bounds(args.jobs, args.plugins, args.tests, args.sessions)
-    spec = common.chosen_spec(args.spec)
-    report = verify(
-        spec,
-        bounds,
-        reduce=not args.no_reduce,
-        max_states=args.max_states,
-        progress=lambda states: print(f"{states:,} states so far", file=sys.stderr),
-    )
+    with _without_collection():
+        spec = common.chosen_spec(args.spec)
+        report = verify(
+            spec,
+            bounds,
+            reduce=not args.no_reduce,
+            max_states=args.max_states,
+            progress=lambda states: common.print_progress(f"{states:,} states so far"),
+        )
     fates = list(_mutate(spec, bounds, args)) if args.mutate and report.ok else []
     ok = report.ok and all(fate.ok for fate in fates) and not (args.strict and report.warnings)
     if args.json:
@@ -74,12 +76,23 @@ def run(args: argparse.Namespace) -> int:
     return 0 if ok else 1
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """A search keeps all that it builds, so looking for garbage in it is time lost."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _mutate(spec: Spec, bounds: Bounds, args: argparse.Namespace) -> Iterator[Fate]:
     total = len(list(mutants(spec)))
     fates = mutate(spec, bounds, reduce=not args.no_reduce, max_states=args.max_states)
     for done, fate in enumerate(fates, 1):
         if done % 10 == 0:
-            print(f"{done} of {total} mutants", file=sys.stderr)
+            common.print_progress(f"{done} of {total} mutants")
         yield fate
 
 
