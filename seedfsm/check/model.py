@@ -6,7 +6,7 @@ its answer serves all the states that share it.
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from attrs import frozen
 
@@ -64,10 +64,7 @@ class Model:
             for event in spec.events.values()
             for job in (self.packing.jobs if event.target == "arg" else [None])
         ]
-        alike = defaultdict(list)
-        for action in self.actions:
-            if action.event.kind != "permit":
-                alike[action.mask].append(action)
+        alike = by_mask(action for action in self.actions if action.event.kind != "permit")
         self._moves = [(mask, _Moves(actions)) for mask, actions in alike.items()]
 
     def successors(self, code: int) -> set[int]:
@@ -127,6 +124,13 @@ class Action:
         if (outcome := self._distinct.get(key)) is None:
             outcome = self._distinct[key] = Outcome(facts, *verdict, *change)
         return outcome
+
+
+def by_mask(actions: Iterable[Action]) -> dict[int, list[Action]]:
+    groups = defaultdict(list)
+    for action in actions:
+        groups[action.mask].append(action)
+    return groups
 
 
 def _change(packing: Packing, before: State, after: State) -> tuple[int, int, Counters]:

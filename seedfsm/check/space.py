@@ -8,7 +8,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from seedfsm.check.model import Action, Model, Outcome
+from seedfsm.check.model import Action, Model, Outcome, by_mask
 
 States = int
 Progress = Callable[[int], None]
@@ -27,26 +27,34 @@ class Census:
 
     def split(self, states: States, mask: int) -> list[tuple[int, States]]:
         """Each value that `code & mask` takes in a set, with the states in which it does."""
-        parts = [(0, states)]
-        while mask:
-            bit = mask & -mask
-            mask ^= bit
-            if having := self._having[bit.bit_length() - 1] & states:
-                ones = [(part | bit, some) for part, each in parts if (some := each & having)]
-                lacking = states ^ having
-                parts = [(part, some) for part, each in parts if (some := each & lacking)] + ones
-        return parts
+        return list(self._parts(states, mask))
+
+    def _parts(self, states: States, mask: int) -> Iterator[tuple[int, States]]:
+        """One at a time, since each part is as large in memory as the whole set."""
+        bits = [(1 << n, having) for n, having in enumerate(self._having) if mask >> n & 1]
+        pending = [(0, states, 0)] if states else []
+        while pending:
+            part, states, done = pending.pop()
+            for index in range(done, len(bits)):
+                bit, having = bits[index]
+                if (ones := states & having) == states:
+                    part |= bit
+                elif ones:
+                    pending.append((part | bit, ones, index + 1))
+                    states ^= ones
+            yield part, states
 
     @functools.cached_property
     def outcomes(self) -> dict[Action, dict[Outcome, States]]:
         """All that can happen, and in which states it does."""
-        found: dict[Action, dict[Outcome, States]] = {}
-        split = functools.cache(self.split)
-        for action in self.model.actions:
-            sources = found[action] = defaultdict(int)
-            for part, states in split(self.all, action.mask):
-                for outcome in action.outcomes(part):
-                    sources[outcome] |= states
+        found: dict[Action, dict[Outcome, States]] = {
+            action: defaultdict(int) for action in self.model.actions
+        }
+        for mask, actions in by_mask(self.model.actions).items():
+            for part, states in self._parts(self.all, mask):
+                for action in actions:
+                    for outcome in action.outcomes(part):
+                        found[action][outcome] |= states
         return found
 
     @functools.cached_property
