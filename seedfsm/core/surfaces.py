@@ -8,6 +8,7 @@ from attrs import field, frozen
 from wcmatch import glob
 
 from seedfsm.core.disk import Disk
+from seedfsm.spec.model import Surface
 from seedfsm.spec.resolved import Spec
 
 _FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX
@@ -113,14 +114,17 @@ class Atlas:
         return any(self.matches(patterns, path) for patterns in groups)
 
     def is_sealed(self, location: Location) -> bool:
-        surface = self.spec.surfaces.get(location.surface or "")
-        return surface is not None and surface.sealed and not self.is_unwatched(location.path)
+        return self._traits(location).sealed and not self.is_unwatched(location.path)
 
     def is_private(self, location: Location) -> bool:
-        return location.surface is not None and self.spec.surfaces[location.surface].private
+        return self._traits(location).private
 
     def is_test(self, location: Location) -> bool:
-        return location.surface is not None and self.spec.surfaces[location.surface].is_test
+        return self._traits(location).is_test
+
+    def _traits(self, location: Location) -> Surface:
+        """What `in_worktree` names is a permit, and need not be a surface."""
+        return self.spec.surfaces.get(location.surface or "") or Surface(())
 
     def _under(self, path: str, base: str) -> str | None:
         base = base.rstrip("/")

@@ -100,6 +100,7 @@ def test_a_plugins_name_and_its_directory_lead_to_each_other():
         (A + "__pycache__/x.pyc", False, False, False),
         (A + "data.json", False, True, False),
         ("app.py", False, False, False),
+        (TREE + A + "tests/x.py", False, False, False),
     ],
 )
 def test_what_is_sealed_private_or_a_test(atlas, path, sealed, private, test):
