@@ -14,6 +14,9 @@ class Disk:
         """The path with `..` and symbolic links followed."""
         return posixpath.normpath(path)
 
+    def exists(self, path: str) -> bool:
+        return False
+
     def is_directory(self, path: str) -> bool:
         return False
 
@@ -22,7 +25,7 @@ class Disk:
         return ()
 
     def files_under(self, directory: str) -> Iterable[str]:
-        """The files in a directory, at any depth. Of a huge one, a sample with all guarded files."""
+        """The files in a directory, at any depth. Of a huge one: a sample, and all guarded."""
         return ()
 
     def text(self, path: str) -> str:

@@ -29,7 +29,7 @@ def fill(template: str, spec: Spec, state: State, details: Details) -> str:
             return spec.document.questions[key].prefix
         groups: Mapping[str, Record] = {"job": state.job or {}, "settings": spec.document.settings}
         found = groups[group].get(key) if key and group in groups else state.values.get(field[1])
-        return "none" if found is None else one_line(str(found))
+        return "" if found is None else one_line(str(found))
 
     return _FIELD.sub(value, template).strip()
 

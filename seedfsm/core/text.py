@@ -1,6 +1,8 @@
 """Handling of text that an agent or a user wrote."""
 
+import itertools
 import re
+from collections.abc import Collection
 
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, so each letter counts.
 _SPACELESS = re.compile(
@@ -28,3 +30,8 @@ def printable(text: str) -> str:
 
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def listing(names: Collection[str], most: int = 8) -> str:
+    shown = ", ".join(one_line(name) for name in itertools.islice(names, most))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -49,7 +49,8 @@ class Resolver:
         self.rows = Scope(present | target | settings, guards, used=self.used)
         self.interlocks = Scope(present | moving | settings, guards, used=self.used)
         self.states = Scope(names.state_names(self.charts, "", "state", "job"))
-        self.steps = Scope(present | moving, effects=frozenset(document.effects), counters=True)
+        effects = frozenset([*document.effects, *document.triggers.system])  # a `first` counts too
+        self.steps = Scope(present | moving, effects=effects, counters=True)
 
     def spec(self, name: str, source: Mapping[str, Any]) -> Spec:
         self._check_names()

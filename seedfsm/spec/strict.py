@@ -12,6 +12,7 @@ from cattrs.gen import make_dict_structure_fn, override
 
 from seedfsm.spec.model import Kind, Setting, StateNode
 from seedfsm.spec.problems import Key, Problem, SpecError, unknown
+from seedfsm.spec.terms import Value
 
 T = TypeVar("T")
 Hook = Callable[[Any, Any], Any]
@@ -94,6 +95,9 @@ converter.register_structure_hook(StateNode, _state_node)
 converter.register_structure_hook_func(lambda t: t == Kind, _kind)
 converter.register_structure_hook_func(
     lambda t: t == Setting, lambda value, _: _expect(value, bool, int, str)
+)
+converter.register_structure_hook_func(
+    lambda t: t == Value, lambda value, _: None if value is None else _expect(value, bool, int, str)
 )
 
 

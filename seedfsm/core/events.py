@@ -1,0 +1,163 @@
+"""What a harness tells the governor, and what it hears back."""
+
+from collections.abc import Mapping
+
+from attrs import field, frozen
+
+
+@frozen(kw_only=True)
+class Event:
+    """With no `session`, an event comes from the lock's holder. An `id` makes a repeat harmless.
+
+    Relative paths are taken from `cwd`, and that from the project.
+    """
+
+    session: str | None = None
+    subagent: bool = False
+    id: str | None = None
+    cwd: str = ""
+
+
+@frozen
+class Edit:
+    old: str
+    new: str
+    everywhere: bool = False
+
+
+@frozen
+class Write(Event):
+    """A file is about to be written or removed. `content` is its new text, or the edit to it."""
+
+    path: str
+    content: str | Edit | None = field(default=None, repr=False)
+
+
+@frozen
+class Read(Event):
+    path: str
+
+
+@frozen
+class Run(Event):
+    """A shell command is about to run."""
+
+    command: str
+
+
+@frozen
+class Batch(Event):
+    """One call that does several things, such as a patch. It is allowed whole or not at all."""
+
+    actions: tuple[Write | Read | Run, ...]
+
+
+@frozen
+class Call(Event):
+    """A call of one of your own tools. A tool that the governor does not know is free."""
+
+    tool: str
+    arguments: Mapping[str, object] = field(repr=False)
+
+
+@frozen
+class Done(Event):
+    """A call that can write has ended, well or badly. `command` is given if it ran one."""
+
+    command: str | None = None
+
+
+@frozen
+class Fire(Event):
+    """The agent fires one of its own triggers."""
+
+    trigger: str
+    argument: str | None = None
+
+
+@frozen
+class Ask(Event):
+    """The agent is about to put a question to the operator, perhaps `beside` others."""
+
+    text: str
+    prefilled: bool = False
+    beside: tuple[str, ...] = ()
+
+
+@frozen
+class Answer(Event):
+    """The operator's answer to the `Ask` with this text, session and id, or to `request`."""
+
+    text: str
+    answer: object
+    request: str | None = None
+
+
+@frozen
+class Accept(Event):
+    """The operator keeps the changes of a breach."""
+
+
+@frozen
+class Prompt(Event):
+    text: str = field(repr=False)
+    human: bool = True
+
+
+@frozen
+class SessionStart(Event):
+    pass
+
+
+@frozen
+class SessionEnd(Event):
+    pass
+
+
+@frozen
+class Stop(Event):
+    """The agent wants to end its turn."""
+
+
+@frozen
+class DropHooks(Event):
+    """The harness is about to load settings that lack seedfsm's hooks."""
+
+
+@frozen
+class Option:
+    label: str
+    description: str
+
+
+@frozen
+class Request:
+    """A question that was admitted and waits for the operator. Show it with these options."""
+
+    id: str
+    text: str
+    options: tuple[Option, ...]
+    approve: str
+    trigger: str
+    session: str
+    call: str | None
+    about: str
+
+
+@frozen
+class Verdict:
+    """`reason` explains a refusal, and `cause` names the guard, machine or interlock behind it.
+
+    `first` is the trigger that ran before the event, or that would.
+    """
+
+    allowed: bool
+    reason: str = ""
+    cause: str | None = None
+    to_agent: str = ""
+    to_operator: str = ""
+    request: Request | None = None
+    first: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.allowed
