@@ -1,0 +1,99 @@
+"""The project's files and the vault: saving them and putting them back."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from seedfsm.errors import WorkspaceError
+from seedfsm.workspace.scan import UNREADABLE, Keep, Scanner
+from seedfsm.workspace.vault import EXECUTABLE, LINK, Files, Vault
+
+Changes = Mapping[str, str | None]  # None: the file is absent
+
+
+def differences(actual: Files, expected: Files) -> dict[str, str | None]:
+    """Each path that differs, with what `actual` has there."""
+    if actual == expected:
+        return {}
+    paths = sorted(actual.keys() | expected.keys())
+    return {path: actual.get(path) for path in paths if actual.get(path) != expected.get(path)}
+
+
+def overlay(files: Files, changes: Changes) -> Files:
+    return {path: entry for path, entry in {**files, **changes}.items() if entry is not None}
+
+
+def inside(files: Files, directory: str) -> Files:
+    return {path: entry for path, entry in files.items() if path.startswith(directory + "/")}
+
+
+class WorkTree:
+    def __init__(self, root: Path, vault: Vault) -> None:
+        self.root, self.vault = root, vault
+        self._scanner = Scanner(root)
+        self.scan = self._scanner.scan
+
+    def save(self, files: Changes, *, strict: bool = True) -> dict[str, str | None]:
+        """Copy scanned files into the vault. Returns what was copied, which may be newer."""
+        saved = dict(files)
+        for path, entry in files.items():
+            if entry is not None and not self.vault.has(entry):
+                try:
+                    saved[path] = self.vault.add(*self._scanner.read(path))
+                except WorkspaceError:
+                    if strict:
+                        raise
+                    saved[path] = UNREADABLE
+        return saved
+
+    def snapshot(self, starts: Iterable[str], keep: Keep) -> Files:
+        return overlay({}, self.save(self.scan(starts, keep)))
+
+    def put_back(self, wanted: Changes) -> str | None:
+        """Make these paths as given. Returns the id under which what they held was saved."""
+        held = self.snapshot(wanted, lambda path: path in wanted)
+        changing = {path: entry for path, entry in wanted.items() if held.get(path) != entry}
+        lost = {path: held[path] for path in changing if path in held}
+        displaced = self.vault.keep_displaced(lost) if lost else None
+        contents = {path: self.vault.data(entry) for path, entry in changing.items() if entry}
+        # Removals first: a link or a file may stand where a directory has to be.
+        for path in [path for path in lost if path not in contents]:
+            (self.root / path).unlink()
+            with contextlib.suppress(OSError):
+                for parent in Path(path).parents[:-1]:
+                    (self.root / parent).rmdir()
+        for path, data in contents.items():
+            write_file(self.root / path, str(changing[path]).partition(" ")[0], data)
+        return displaced
+
+
+def write_file(path: Path, mode: str, data: bytes) -> None:
+    """Replace a file without writing through a link, and without widening who may read it."""
+    permissions = 0o666
+    with contextlib.suppress(FileNotFoundError):
+        status = path.lstat()
+        if stat.S_ISREG(status.st_mode):
+            permissions &= status.st_mode | 0o600
+        path.rmdir() if stat.S_ISDIR(status.st_mode) else path.unlink()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if mode == LINK:
+        path.symlink_to(os.fsdecode(data))
+        return
+    if mode == EXECUTABLE:
+        permissions |= (permissions & 0o444) >> 2
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb") as file:
+        file.write(data)
+
+
+def replace_file(path: Path, data: bytes, permissions: int = 0o666) -> None:
+    """Write a file whole or not at all. One that exists keeps its permissions."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    draft.touch(permissions)
+    if path.exists():
+        draft.chmod(path.stat().st_mode)
+    draft.write_bytes(data)
+    draft.replace(path)

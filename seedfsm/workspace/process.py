@@ -1,0 +1,55 @@
+"""Running a program that seedfsm does not control: a test, or git with the user's hooks."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from seedfsm.core.text import printable
+
+_TAIL = 3000  # bytes
+
+
+@frozen
+class Outcome:
+    """`status` is None if the program could not start or ran out of time."""
+
+    status: int | None
+    output: str
+
+
+def run(command: Sequence[str], cwd: Path, environ: Mapping[str, str], timeout: float) -> Outcome:
+    """Run to the end or the time-out, then end all that the program started."""
+    # A file, because a pipe stays open for as long as any child left in the background.
+    with tempfile.TemporaryFile() as log:
+        try:
+            process = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env=environ,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return Outcome(None, f"{command[0]} cannot start: {error.strerror}")
+        # `wait(timeout)` polls, which adds up to 50 ms to every command.
+        waiter = threading.Thread(target=process.wait)
+        try:
+            waiter.start()
+            waiter.join(max(timeout, 0))
+            status = process.returncode
+        finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL))
+        output = printable(log.read().decode(errors="replace")).strip()
+    return Outcome(status, output if status is not None else f"{output}\ntimed out".strip())

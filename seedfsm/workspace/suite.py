@@ -1,0 +1,96 @@
+"""Running tests. A suite that executes nothing, cannot start or runs out of time has failed."""
+
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+from attrs import field, frozen
+
+from seedfsm.core.surfaces import Atlas
+from seedfsm.core.text import one_line
+from seedfsm.spec.model import Suite
+from seedfsm.workspace import process
+
+
+def test_files(atlas: Atlas, files: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The scripts and the pytest files among a plugin's files."""
+    suite, files = atlas.spec.document.suite, sorted(files)
+    return (
+        [path for path in files if atlas.matches(suite.scripts, path)],
+        [path for path in files if atlas.matches(suite.pytest, path)],
+    )
+
+
+@frozen
+class SuiteRun:
+    """One run. `failures` is for the agent; the rest is what a reviewer needs to repeat it."""
+
+    directory: Path
+    environ: Mapping[str, str]
+    timeout: int
+    progress: Callable[[str], None]
+    commands: list[dict[str, object]] = field(factory=list, init=False)
+    runners: dict[str, str] = field(factory=dict, init=False)
+    failures: list[str] = field(factory=list, init=False)
+    _started: float = field(factory=time.monotonic, init=False)
+
+    def plugin(self, atlas: Atlas, files: Iterable[str]) -> None:
+        files = list(files)
+        scripts, modules = test_files(atlas, files)
+        if not scripts and not modules:
+            suite = atlas.spec.document.suite
+            self.failures.append(
+                f"No test was executed: add {' or '.join(suite.scripts + suite.pytest)}."
+            )
+        for script in scripts:
+            self._version("bash")
+            self.command(["bash", script], run_as=["bash", str(self.directory / script)])
+        if modules:
+            self._pytest(atlas.spec.document.suite, modules, files)
+
+    def command(self, command: Sequence[str], run_as: Sequence[str] = ()) -> int | None:
+        shown = one_line(" ".join(command))
+        self.progress(f"running {shown}")
+        left = self.timeout - (time.monotonic() - self._started)
+        outcome = process.run(run_as or command, self.directory, self.environ, left)
+        self.commands.append({"command": list(command), "exit": outcome.status})
+        if outcome.status != 0:
+            status = f"exit status {outcome.status}"
+            if outcome.status is None:
+                status = f"did not finish; the limit is {self.timeout} s"
+            self.failures.append(f"FAILED {shown} ({status})\n{outcome.output}".strip())
+        return outcome.status
+
+    def _pytest(self, suite: Suite, modules: list[str], files: list[str]) -> None:
+        # Naming the configuration and both roots makes pytest deaf to all that lies above.
+        config = next((name for name in suite.pytest_config if name in files), os.devnull)
+        flags = ["-q", "-c", config, "--rootdir=.", "--confcutdir=.", "-p", "no:cacheprovider"]
+        command = ["pytest", *flags, *modules]
+        self._version("pytest")
+        with tempfile.TemporaryDirectory() as scratch:
+            report = Path(scratch, "report.xml")
+            status = self.command(command, run_as=[*command, f"--junitxml={report}"])
+            if status == 0 and not _executed(report):
+                self.failures.append("FAILED pytest: no test was executed.")
+
+    def _version(self, runner: str) -> None:
+        if runner not in self.runners and shutil.which(runner, path=self.environ.get("PATH")):
+            outcome = process.run([runner, "--version"], Path("/"), self.environ, self.timeout)
+            self.runners[runner] = outcome.output.partition("\n")[0]
+
+
+def test_environment(environ: Mapping[str, str], launcher: Path) -> dict[str, str]:
+    """The caller's, with this seedfsm first on PATH and the programs installed beside it last."""
+    path = [str(launcher), environ.get("PATH", os.defpath), os.path.dirname(sys.executable)]
+    kept = {name: value for name, value in environ.items() if not name.startswith("PYTEST_")}
+    return kept | {"PATH": os.pathsep.join(path), "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def _executed(report: Path) -> bool:
+    cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
+    return any(case.find("skipped") is None for case in cases)
