@@ -1,1 +1,64 @@
-"""Govern an AI agent with state machines."""
+"""Govern an AI agent with state machines: one table is enforced, drawn and proved."""
+
+# The names load when first used, so that a hook or `--help` pays only for what it needs.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from seedfsm.check import verify as verify
+    from seedfsm.core.context import Context as Context
+    from seedfsm.core.events import Answer as Answer
+    from seedfsm.core.events import Ask as Ask
+    from seedfsm.core.events import Batch as Batch
+    from seedfsm.core.events import Call as Call
+    from seedfsm.core.events import Done as Done
+    from seedfsm.core.events import Fire as Fire
+    from seedfsm.core.events import Prompt as Prompt
+    from seedfsm.core.events import Read as Read
+    from seedfsm.core.events import Request as Request
+    from seedfsm.core.events import Run as Run
+    from seedfsm.core.events import SessionEnd as SessionEnd
+    from seedfsm.core.events import SessionStart as SessionStart
+    from seedfsm.core.events import Stop as Stop
+    from seedfsm.core.events import Verdict as Verdict
+    from seedfsm.core.events import Write as Write
+    from seedfsm.core.state import State as State
+    from seedfsm.core.state import initial_state as initial_state
+    from seedfsm.core.step import Step as Step
+    from seedfsm.core.step import step as step
+    from seedfsm.errors import SeedError as SeedError
+    from seedfsm.governor.governor import Governor as Governor
+    from seedfsm.governor.project import open_project as open_project
+    from seedfsm.spec.loader import load_spec as load_spec
+    from seedfsm.spec.model import Tool as Tool
+    from seedfsm.spec.problems import SpecError as SpecError
+    from seedfsm.spec.resolved import Spec as Spec
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "check": "verify",
+    "core.context": "Context",
+    "core.events": "Answer Ask Batch Call Done Fire Prompt Read Request Run SessionEnd"
+    " SessionStart Stop Verdict Write",
+    "core.state": "State initial_state",
+    "core.step": "Step step",
+    "errors": "SeedError",
+    "governor.governor": "Governor",
+    "governor.project": "open_project",
+    "spec.loader": "load_spec",
+    "spec.model": "Tool",
+    "spec.problems": "SpecError",
+    "spec.resolved": "Spec",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'seedfsm' has no attribute {name!r}")
+        globals()[name] = getattr(__import__(f"seedfsm.{_HOMES[name]}", fromlist=[name]), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,1 @@
+"""Takes an event: supplies the facts, calls `step`, runs the work and keeps the journal."""

@@ -1,0 +1,167 @@
+"""What each kind of event asks of the machines."""
+
+from attrs import evolve
+
+from seedfsm.core import events, teach
+from seedfsm.core.plan import Refusal
+from seedfsm.core.questions import title
+from seedfsm.errors import InputError
+from seedfsm.governor import permits, questions
+from seedfsm.governor.arguments import Attempt, attempt, takes_argument
+from seedfsm.governor.integrity import compare
+from seedfsm.governor.transaction import Transaction
+from seedfsm.spec.problems import unknown
+from seedfsm.spec.resolved import EventType
+
+_REMEMBERED = 64
+
+
+def handle(transaction: Transaction) -> bool:
+    """Judge the transaction's event. True: a trigger was fired first, and the event must return."""
+    if (reason := transaction.snapshot.handled.get(_key(transaction))) is not None:
+        transaction.reply.reason = transaction.reply.reason or reason
+        return False
+    if (first := _dispatch(transaction)) is None:
+        return False
+    transaction.forget_steps()
+    compare(transaction)
+    transaction.reply.first = first
+    transaction.offer(first)
+    return True
+
+
+def remember(transaction: Transaction) -> None:
+    """Note an event that moved something, so that its repeat moves nothing."""
+    if transaction.event.id is not None:
+        handled = {**transaction.snapshot.handled, _key(transaction): transaction.reply.reason}
+        recent = dict(list(handled.items())[-_REMEMBERED:])
+        transaction.snapshot = evolve(transaction.snapshot, handled=recent)
+
+
+def is_remembered(transaction: Transaction) -> bool:
+    return _key(transaction) in transaction.snapshot.handled
+
+
+def _key(transaction: Transaction) -> str:
+    event = transaction.event
+    what = event.trigger if isinstance(event, events.Fire) else type(event).__name__
+    return f"{what} {event.session} {event.id}"
+
+
+def _dispatch(transaction: Transaction) -> str | None:
+    """Returns the trigger that must be fired first, if any."""
+    match event := transaction.event:
+        case events.Write() | events.Read() | events.Run() | events.Batch():
+            if transaction.memory.get("breach"):
+                compare(transaction)  # someone may have mended it
+            return permits.judge(transaction, list(permits.needs(transaction, event)), "call")
+        case events.SessionEnd():
+            return permits.judge(transaction, [permits.Need("session.end", {})], "session.end")
+        case events.DropHooks():
+            return permits.judge(transaction, [permits.Need("session.drop_hooks", {})], "settings")
+        case events.Fire(trigger, argument):
+            declared = _agents_trigger(transaction, trigger, argument)
+            compare(transaction)
+            return _fire(transaction, attempt(transaction, declared, argument))
+        case events.Accept():
+            if "accept_changes" not in transaction.spec.events:
+                raise InputError("this spec has no trigger accept_changes")
+            compare(transaction)
+            transaction.reply.to_agent, transaction.reply.to_operator = [], []
+            return _fire(transaction, Attempt("accept_changes", {}))
+        case events.Answer():
+            compare(transaction)
+            approved = questions.approved(transaction, event)
+            return _fire(transaction, *approved) if approved else None
+        case events.Ask():
+            compare(transaction)
+            questions.ask(transaction, event)
+        case events.Done(command):
+            _done(transaction, command)
+        case events.Prompt(text, human):
+            compare(transaction, history=human)
+            _tell(
+                transaction,
+                "human_prompt" if human else None,
+                "prompt",
+                name=title(text) or "untitled",
+            )
+            _brief(transaction)
+        case events.SessionStart():
+            compare(transaction, history=True)
+            transaction.record("session.start")
+            _brief(transaction)
+        case events.Stop():
+            compare(transaction)
+            _tell(transaction, "end_turn", "stop")
+        case _:
+            raise InputError(f"{event!r:.80} is not an event")
+    return None
+
+
+def _agents_trigger(transaction: Transaction, trigger: str, argument: str | None) -> EventType:
+    spec = transaction.spec
+    if trigger not in spec.events:
+        raise InputError(unknown("trigger", trigger, spec.document.triggers.agent))
+    declared = spec.events[trigger]
+    if trigger in spec.document.triggers.agent and takes_argument(declared) != bool(argument):
+        wanted = f"needs an argument: {declared.arg or 'a job id'}"
+        raise InputError(f"{trigger} {'takes no argument' if argument else wanted}")
+    return declared
+
+
+def _fire(
+    transaction: Transaction, wanted: Attempt, request: events.Request | None = None
+) -> str | None:
+    trigger, facts = wanted.trigger, transaction.facts(wanted.facts)
+    if (
+        isinstance(transaction.event, events.Fire)
+        and trigger not in transaction.spec.document.triggers.agent
+    ):
+        transaction.refuse(trigger, Refusal("form", "not_the_agents"), facts)
+        return None
+    result = transaction.judge(trigger, facts, wanted.job)
+    if result.first and not transaction.reply.first:
+        return result.first
+
+    refusal = Refusal("interlock", result.first) if result.first else result.refusal
+    if request:
+        questions.spend(transaction, request)
+        if (
+            not refusal
+            and questions.approving_label(transaction, trigger, result) != request.approve
+        ):
+            refusal = Refusal("form", "outdated")
+    if refusal:
+        transaction.refuse(trigger, refusal, facts, wanted.subject)
+        return None
+    transaction.apply(trigger, result, facts, wanted.subject)
+    if request is None:
+        remember(transaction)
+    if transaction.memory.get("breach") or isinstance(transaction.event, events.Accept):
+        compare(transaction)
+    return None
+
+
+def _tell(transaction: Transaction, trigger: str | None, otherwise: str, **facts: str) -> None:
+    if trigger and transaction.offer(trigger, facts):
+        remember(transaction)
+    else:
+        transaction.record(otherwise)
+
+
+def _done(transaction: Transaction, command: str | None) -> None:
+    moved_in_git = False
+    if command is not None and len(command) < 10_000:
+        shell = transaction.spec.document.shell
+        analysis = permits.analyse(transaction, transaction.event, command)
+        moved_in_git = (
+            analysis.classes - {shell.harmless} == {shell.history} and not analysis.writes
+        )
+    compare(transaction, history=moved_in_git)
+    transaction.record("done")
+
+
+def _brief(transaction: Transaction) -> None:
+    briefing = teach.briefing(transaction.spec, transaction.state, transaction.facts())
+    transaction.reply.to_agent.append(briefing)
