@@ -1,0 +1,3 @@
+from seedfsm.cli import main
+
+raise SystemExit(main())

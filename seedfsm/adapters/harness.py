@@ -1,0 +1,69 @@
+"""What an adapter for a command-line harness provides."""
+
+import importlib
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, TypeVar
+
+from seedfsm.core.events import Event, Verdict
+from seedfsm.errors import InputError
+from seedfsm.spec.resolved import Spec
+from seedfsm.workspace.ceremony import test_timeout
+from seedfsm.workspace.site import Site
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+NAMES = ("claude-code", "codex", "gemini")
+# -E and -P keep the environment and the current directory from slipping in another seedfsm.
+PROGRAM = (sys.executable, "-E", "-P", "-m", "seedfsm")
+_MARGIN = 120  # seconds, for waiting on the store and for git
+
+
+class Harness(ABC):
+    name: ClassVar[str]
+    settings: ClassVar[str]  # the file that is wired, from the project's root
+    next_steps: ClassVar[tuple[str, ...]] = ()  # what is left to do after `init`
+    project_variable: ClassVar[str] = ""  # where the harness says that the session began
+
+    @abstractmethod
+    def event(self, payload: Json) -> Event | None:
+        """None for a payload that means nothing to the rules. Raises InputError."""
+
+    @abstractmethod
+    def reply(self, payload: Json, verdict: Verdict) -> Json:
+        """Empty for "no objection". `payload` is empty if it could not be read."""
+
+    @abstractmethod
+    def wiring(self, site: Site, spec: Spec) -> Json:
+        """What `init` merges into the settings."""
+
+    def prepare(
+        self, event: Event, payload: Json, site: Site, environ: Mapping[str, str]
+    ) -> Event | None:
+        """Complete an event from what is on disk, or drop it."""
+        return event
+
+
+def harness_named(name: str) -> Harness:
+    module = importlib.import_module(f"seedfsm.adapters.{name.replace('-', '_')}")
+    harness: Harness = module.HARNESS
+    return harness
+
+
+def hook_timeout(spec: Spec) -> int:
+    """In seconds. A safe-lock runs the tests and then git's hooks, each within the test time-out."""
+    return 2 * test_timeout(spec) + _MARGIN
+
+
+def field(table: Json, key: str, kind: type[T]) -> T:
+    value = table.get(key)
+    if not isinstance(value, kind):
+        raise InputError(f"the event's {key!r} must be of type {kind.__name__}, not {value!r:.60}")
+    return value
+
+
+def pruned(reply: Json) -> Json:
+    """Without the keys that say nothing."""
+    return {key: value for key, value in reply.items() if value}

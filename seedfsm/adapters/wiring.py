@@ -1,0 +1,136 @@
+"""Merging seedfsm's hooks into a harness's JSON settings, and taking them out again."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from seedfsm.adapters.harness import NAMES, PROGRAM, Harness, Json
+from seedfsm.errors import InputError
+from seedfsm.workspace.files import replace_file
+from seedfsm.workspace.settings import parse_settings
+from seedfsm.workspace.site import Site
+
+_OURS = re.compile(rf"seedfsm\b.*\bhook\W+({'|'.join(NAMES)})\b")
+
+
+def read(path: Path) -> Json:
+    return parse(path, path.read_bytes() if path.is_file() else b"")
+
+
+def parse(path: Path, data: bytes) -> Json:
+    try:
+        return parse_settings(path.name, data)
+    except ValueError as error:
+        raise InputError(f"{path} cannot be read as settings: {error}") from None
+
+
+def is_installed(harness: Harness, site: Site) -> bool:
+    return _receipt(harness, site).exists()
+
+
+def installed(harness: Harness, site: Site) -> Json:
+    """What `init` added to the settings, as distinct from what the user had there."""
+    return read(_receipt(harness, site))
+
+
+def rewired(settings: Json, old: Json, new: Json, path: Path) -> Json:
+    """The settings without the wiring `old`, and with `new`."""
+    try:
+        return dict(_merged(_without(settings, old), new))
+    except TypeError as error:
+        raise InputError(f"{path}: {error}. Mend that first; nothing was changed.") from None
+
+
+def encode(settings: Json) -> bytes:
+    return (json.dumps(settings, indent=2, ensure_ascii=False) + "\n").encode(
+        errors="backslashreplace"
+    )
+
+
+def write(harness: Harness, site: Site, new: Json) -> None:
+    """Replace the installed wiring by `new`; by nothing, if that is empty."""
+    path, receipt, old = (
+        site.root / harness.settings,
+        _receipt(harness, site),
+        installed(harness, site),
+    )
+    before = read(path)
+    after = rewired(before, old, new, path)
+    if new:
+        replace_file(receipt, encode(_without(new, _without(before, old), handlers=False)))
+        script = f'#!/bin/sh\nexec {shlex.join(PROGRAM)} "$@"\n'
+        replace_file(site.bin / "seedfsm", os.fsencode(script), 0o700)
+    if not after:
+        path.unlink(missing_ok=True)
+    elif after != before:
+        replace_file(path, encode(after))
+    if not new:
+        receipt.unlink(missing_ok=True)
+
+
+def handlers(settings: Json) -> Iterator[tuple[str, Any, Json]]:
+    """Each of seedfsm's handlers, after its event and its matcher."""
+    hooks = settings.get("hooks")
+    for event, groups in hooks.items() if isinstance(hooks, dict) else ():
+        for group in groups if isinstance(groups, list) else ():
+            if isinstance(group, dict) and isinstance(group.get("hooks"), list):
+                yield from ((event, group.get("matcher"), h) for h in group["hooks"] if _is_ours(h))
+
+
+def missing(harness: Harness, site: Site) -> list[str]:
+    """The events whose handler is no longer as `init` wrote it."""
+    path, wanted = site.root / harness.settings, installed(harness, site)
+    try:
+        settings = read(path)
+        rewired(settings, {}, wanted, path)  # a harness drops a file with an ill-typed value
+    except InputError:
+        settings = {}
+    present = list(handlers(settings))
+    return [wired[0] for wired in handlers(wanted) if wired not in present]
+
+
+def _receipt(harness: Harness, site: Site) -> Path:
+    return site.store / "wired" / f"{harness.name}.json"
+
+
+def _is_ours(handler: object) -> bool:
+    if not isinstance(handler, dict):
+        return False
+    return bool(_OURS.search(f"{handler.get('command')} {handler.get('args', '')}"))
+
+
+def _merged(base: Any, extra: Any, key: str = "") -> Any:
+    if type(base) is not type(extra):
+        raise TypeError(f"{key} should be {'a list' if isinstance(extra, list) else 'an object'}")
+    if isinstance(extra, list):
+        return base + [item for item in extra if item not in base]
+    if isinstance(extra, dict):
+        return base | {k: _merged(base.get(k, type(v)()), v, k) for k, v in extra.items()}
+    return extra
+
+
+def _without(base: Any, gone: Any, *, handlers: bool = True) -> Any:
+    """Less the items of `gone`, our handlers if `handlers`, and whatever that leaves empty."""
+    if isinstance(base, list):
+        kept = [
+            item
+            for item in base
+            if not (isinstance(gone, list) and item in gone and isinstance(item, str))
+        ]
+        if not handlers:
+            return kept
+        trimmed = [(item, _without(item, None)) for item in kept if not _is_ours(item)]
+        return [
+            new for old, new in trimmed if new == old or not isinstance(new, dict) or "hooks" in new
+        ]
+    if isinstance(base, dict):
+        inner = gone if isinstance(gone, dict) else {}
+        trimmed = [
+            (key, _without(value, inner.get(key), handlers=handlers)) for key, value in base.items()
+        ]
+        return {key: value for key, value in trimmed if value or value == base[key]}
+    return base

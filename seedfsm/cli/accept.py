@@ -1,0 +1,32 @@
+"""Keep the changes of a breach: show them and seal them. This is the operator's command.
+
+It needs no terminal, so `! seedfsm accept` works inside the client.
+"""
+
+import argparse
+
+from seedfsm.cli.common import current_project, print_verdict
+from seedfsm.core.events import Accept
+from seedfsm.core.text import one_line
+from seedfsm.workspace.files import differences
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(args: argparse.Namespace) -> int:
+    project = current_project()
+    governor, (_, before) = project.governor(), project.sealed()
+    # A second round is for a spec that guards more: its newly guarded files are unsealed too.
+    verdict = governor.handle(Accept())
+    if verdict and governor.status()["breach"]:
+        verdict = governor.handle(Accept())
+    changes = differences(project.sealed()[1], before)
+    for path, entry in changes.items():
+        kind = "removed" if entry is None else "changed" if path in before else "added"
+        print(f"sealed {one_line(path)} ({kind})")
+    if not verdict and not governor.status()["breach"]:
+        print("The guarded files match their seal; there is nothing to accept.")
+        return 0
+    return print_verdict(verdict)

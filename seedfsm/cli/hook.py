@@ -1,0 +1,18 @@
+"""Handle one event: the harness's JSON on stdin, its reply on stdout."""
+
+import argparse
+import os
+import sys
+
+from seedfsm.adapters.harness import NAMES, harness_named
+from seedfsm.adapters.hook import MAX_EVENT, respond
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("harness", choices=NAMES)
+
+
+def run(args: argparse.Namespace) -> int:
+    data = sys.stdin.buffer.read(MAX_EVENT + 1)
+    sys.stdout.write(respond(harness_named(args.harness), data, os.environ, os.curdir))
+    return 0

@@ -1,0 +1,51 @@
+"""Write out the work that a revert or a restore displaced. With no arguments, list what is saved.
+
+ID may also be a tree that the journal names, such as the one that a close tested.
+"""
+
+import argparse
+import os
+import time
+from pathlib import Path
+
+from seedfsm.cli.common import current_site, print_json
+from seedfsm.core.text import listing, one_line
+from seedfsm.errors import InputError
+from seedfsm.workspace.files import write_file
+from seedfsm.workspace.vault import Vault
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", nargs="?")
+    parser.add_argument("directory", metavar="DIR", nargs="?", type=Path, help="made if missing")
+    parser.add_argument("--json", action="store_true", help="print the list as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    vault = Vault(current_site().vault)
+    if args.id is None:
+        _list(vault, args.json)
+        return 0
+    if args.directory is None:
+        raise InputError("name a directory to write to: seedfsm recover ID DIR")
+    files = {args.directory / path: entry for path, entry in vault.find(args.id).items()}
+    if taken := [str(path) for path in files if os.path.lexists(path)]:
+        raise InputError(f"nothing was written, because this exists already: {listing(taken)}")
+    for path, entry in files.items():
+        write_file(path, entry.partition(" ")[0], vault.data(entry))
+        print(one_line(str(path)))
+    return 0
+
+
+def _list(vault: Vault, as_json: bool) -> None:
+    saved = {
+        id_: (time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when)), list(vault.find(id_)))
+        for id_, when in vault.displaced().items()
+    }
+    if as_json:
+        print_json(
+            [{"id": id_, "time": when, "paths": paths} for id_, (when, paths) in saved.items()]
+        )
+    else:
+        lines = (f"{id_}  {when}  {listing(paths)}" for id_, (when, paths) in saved.items())
+        print("\n".join(lines) or "Nothing has been displaced.")

@@ -1,0 +1,33 @@
+"""Take seedfsm's hooks and permission rules out of every harness's settings.
+
+The spec, the journal and displaced work stay, so `seedfsm init` carries on where this left off.
+"""
+
+import argparse
+import os
+import sys
+
+from seedfsm.adapters import wiring
+from seedfsm.adapters.harness import NAMES, harness_named
+from seedfsm.adapters.install import uninstall
+from seedfsm.cli.common import current_project
+from seedfsm.errors import StoreError
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--harness", choices=NAMES, help="only this harness")
+
+
+def run(args: argparse.Namespace) -> int:
+    project = current_project()
+    harnesses = map(harness_named, [args.harness] if args.harness else NAMES)
+    wired = [harness for harness in harnesses if wiring.is_installed(harness, project.site)]
+    for harness in wired:
+        try:
+            uninstall(project, harness, os.environ)
+        except StoreError as error:
+            print(f"seedfsm: this is not journaled. {error}", file=sys.stderr)
+        print(f"Removed seedfsm's wiring from {harness.settings}.")
+    if not wired:
+        print("No harness is wired.")
+    return 0

@@ -1,0 +1,28 @@
+import os
+
+import pytest
+
+from tests.repo import Repo
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_environment():
+    """Neither the developer's git configuration nor an agent's session reaches a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("CLAUDE", "ANTHROPIC", "CODEX", "GEMINI", "GIT_")):
+                patch.delenv(name)
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        yield
+
+
+@pytest.fixture
+def ungoverned(tmp_path):
+    return Repo.create(tmp_path / "project")
+
+
+@pytest.fixture
+def repo(ungoverned):
+    ungoverned.init().commit("Add the rules")
+    return ungoverned
