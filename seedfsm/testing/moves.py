@@ -1,0 +1,85 @@
+"""Strategies for sequences of the events that `step` takes."""
+
+import os
+from collections.abc import Iterable
+
+from attrs import frozen
+from hypothesis import assume
+from hypothesis import strategies as st
+
+from seedfsm.check import Bounds
+from seedfsm.check.model import Model
+from seedfsm.core.state import Record, State, initial_state
+from seedfsm.core.step import step
+from seedfsm.spec.loader import load_spec
+from seedfsm.spec.resolved import Spec
+
+Source = Spec | str | os.PathLike[str]
+BOUNDS = Bounds(jobs=3, plugins=3, tests=3, sessions=3)  # one more of each than `verify` takes
+
+
+@frozen
+class Move:
+    """The arguments of one `step`. `facts` holds those that it reads where the move was drawn."""
+
+    event: str
+    facts: Record
+    job: str | None = None
+
+
+def as_spec(source: Source) -> Spec:
+    return source if isinstance(source, Spec) else load_spec(source)
+
+
+def play(spec: Source, moves: Iterable[Move]) -> State:
+    """The state that the moves lead to from the start."""
+    spec = as_spec(spec)
+    state = initial_state(spec)
+    for move in moves:
+        state = step(spec, state, move.event, move.facts, move.job).state
+    return state
+
+
+def legal_sequences(
+    spec: Source, *, max_size: int = 30, bounds: Bounds = BOUNDS
+) -> st.SearchStrategy[list[Move]]:
+    """Moves from the initial state, each of which is accepted."""
+    return walks(Model(as_spec(spec), bounds), st.integers(0, max_size))
+
+
+def illegal_sequences(
+    spec: Source, *, max_size: int = 30, bounds: Bounds = BOUNDS
+) -> st.SearchStrategy[list[Move]]:
+    """Moves from the initial state, of which the last, and no other, is refused."""
+    return walks(Model(as_spec(spec), bounds), st.integers(0, max_size - 1), refused=True)
+
+
+@st.composite
+def walks(
+    draw: st.DrawFn, model: Model, sizes: st.SearchStrategy[int], refused: bool = False
+) -> list[Move]:
+    """Events that change the state are favoured, or a walk would seldom leave the start."""
+    code, moves = 0, []
+    for _ in range(draw(sizes)):
+        legal = [
+            (action, outcomes)
+            for action in model.actions
+            if (outcomes := [each for each in action.outcomes(code) if each.accepted])
+        ]
+        if not legal:
+            break
+        triggers = [pair for pair in legal if pair[0].event.kind != "permit"]
+        action, outcomes = draw(st.sampled_from(triggers * 8 + legal))
+        outcome = draw(st.sampled_from(outcomes))
+        moves.append(Move(action.event.name, dict(outcome.facts), action.job))
+        code = code & outcome.keep | outcome.put
+    if refused:
+        illegal = [
+            Move(action.event.name, dict(outcome.facts), action.job)
+            for action in model.actions
+            for outcome in action.outcomes(code)
+            if outcome.refusal
+        ]
+        assume(illegal)
+        moves.append(draw(st.sampled_from(illegal)))
+    return moves

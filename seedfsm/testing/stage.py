@@ -1,0 +1,106 @@
+"""A governor whose world follows a script, so that two of them can be compared."""
+
+import functools
+from collections.abc import Iterator, Mapping
+
+from attrs import evolve, field, frozen
+
+from seedfsm.core.choices import domains
+from seedfsm.core.context import Context
+from seedfsm.core.events import Event
+from seedfsm.core.state import Record, pending_work
+from seedfsm.core.step import step
+from seedfsm.core.surfaces import Atlas
+from seedfsm.errors import InputError
+from seedfsm.governor.governor import Governor
+from seedfsm.governor.tools import Translator
+from seedfsm.spec.model import Tool
+from seedfsm.spec.resolved import Spec
+from seedfsm.spec.terms import Value
+from seedfsm.testing.moves import BOUNDS
+from seedfsm.workspace.world import World
+
+Tools = Mapping[str, Tool | Translator]
+_FROM_THE_EVENT = {"session", "subagent", "serial", "plugin", "file", "name", "is_test", "words"}
+_MAX_WORK = 50
+
+
+@frozen
+class Turn:
+    """One event, or a question and its answer, and how the world behaves meanwhile."""
+
+    events: tuple[Event, ...]
+    facts: Record = field(factory=dict)  # those that are not as usual
+    luck: int = 0  # its digits pick how each piece of work ends
+
+    def plainer(self) -> Iterator["Turn"]:
+        if self.facts:
+            yield evolve(self, facts={})
+        yield from (evolve(self, luck=luck) for luck in range(self.luck))
+        if len(self.events) > 1:
+            yield evolve(self, events=self.events[:-1])
+
+
+def world_facts(spec: Spec) -> dict[str, list[Value]]:
+    """The values of each fact that the world supplies, and not the event."""
+    given = {
+        *_FROM_THE_EVENT,
+        *spec.document.layout.families,
+        *(e.arg for e in spec.events.values()),
+    }
+    choices = domains(spec, BOUNDS.names())
+    return {name: list(values) for name, values in choices.items() if name not in given}
+
+
+class Stage:
+    def __init__(self, spec: Spec, root: str, tools: Tools) -> None:
+        self.spec = spec
+        self.begin(Turn(()))
+        self._usual = World(Atlas(spec)).facts
+        kinds = spec.document.effects
+        self.governor = Governor(
+            spec,
+            root=root,
+            tools=tools,
+            facts={
+                name: functools.partial(self._fact, name, values[0])
+                for name, values in world_facts(spec).items()
+            },
+            effects={name: lambda _: None for name in kinds if kinds[name] == "action"},
+            work={name: self._work for name in kinds if kinds[name] == "work"},
+        )
+
+    def begin(self, turn: Turn) -> None:
+        self._facts, self._luck = turn.facts, turn.luck
+        self.endings: list[str] = []
+
+    def position(self) -> dict[str, Value]:
+        """The state, less its text, which steers nothing and may hold serial numbers."""
+        state, charts = self.governor.state, self.spec.charts.values()
+        text = {key for c in charts for key, type_ in c.variables.items() if type_.kind == "text"}
+        records = {"": state.values, **{f"jobs[{id_}].": job for id_, job in state.jobs.items()}}
+        return {
+            owner + key: value
+            for owner, record in records.items()
+            for key, value in record.items()
+            if key not in text
+        }
+
+    def _fact(self, name: str, default: Value, context: Context) -> Value:
+        if name in self._facts:
+            return self._facts[name]
+        return self._usual[name](context) if name in self._usual else default
+
+    def _work(self, context: Context) -> str:
+        spec, work = self.spec, pending_work(self.spec, context.state)
+        endings = [
+            trigger
+            for trigger in spec.document.triggers.system
+            if (result := step(spec, context.state, trigger, context.facts)).accepted
+            if pending_work(spec, result.state) != work
+        ]
+        if not endings or len(self.endings) > _MAX_WORK:
+            raise InputError(f"no system trigger brings {work} to an end")
+        self._luck, choice = divmod(self._luck, len(endings))
+        self.endings.append(endings[choice])
+        return endings[choice]
