@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seedfsm.core.questions import MAX_NAME, Proposal, parse_question, title
-from seedfsm.core.text import count_words, one_line, printable, shorten
+from seedfsm.core.text import count_words, listing, one_line, printable, shorten
 
 
 @pytest.mark.parametrize(
@@ -78,6 +78,11 @@ def test_a_title_is_one_short_line():
     assert title("\n  Fix it \r\nand more") == "Fix it"
     assert title("x" * 10**6) == "x" * (MAX_NAME - 1) + "…"
     assert shorten("abc", 3) == "abc"
+
+
+def test_a_long_list_is_cut_short():
+    assert listing(["a\n", "b"], most=2) == "a\\n, b"
+    assert listing("abcde", most=2) == "a, b and 3 more"
 
 
 def test_control_codes_are_spelled_out():

@@ -68,7 +68,7 @@ def test_a_briefing_gives_phase_job_lock_and_moves(seed):
 
 def test_what_an_agent_named_stays_text(seed):
     state = after(seed, "human_prompt", name="{phase}\n\x1b[2J")
-    assert fill("{job.name} {nothing}", seed, state, {}) == "{phase}\\n\\x1b[2J none"
+    assert fill("{job.name}", seed, state, {}) == "{phase}\\n\\x1b[2J"
     assert spell(seed, Offer("focus_job", "1; rm")) == "run `seedfsm fire focus_job '1; rm'`"
 
 

@@ -119,6 +119,7 @@ def test_a_spec_without_surfaces_claims_no_path():
 
 def test_the_plain_disk_is_empty():
     disk = Disk()
+    assert not disk.exists("/")
     assert not any(
         [disk.is_directory("/"), disk.glob("/*"), disk.files_under("/"), disk.text("/x")]
     )

@@ -11,7 +11,7 @@ import re
 
 from attrs import evolve
 
-from seedfsm.spec.terms import Binary, Const, Read, walk
+from seedfsm.spec.terms import Binary, Const, Performs, Read, walk
 from tests.spin.expressions import (
     FALSE,
     NONE,
@@ -79,6 +79,7 @@ class Model:
                 self.start[chart.per_job, key] = FALSE if type_.kind == "bool" else NONE
         self.domains = {name: self.domain(name, type_) for name, type_ in spec.facts.items()}
         self.context = Context(self.codes, self.kinds)
+        self.firsts = sorted({barrier.first for barrier in spec.barriers} - {None})
 
     def __str__(self):
         triggers = [self.trigger(e) for e in self.spec.events.values() if e.kind != "permit"]
@@ -130,20 +131,28 @@ class Model:
         lines = self.assertions("always", self.context, "jobs")
         for event in self.spec.events.values():
             if event.kind == "permit":
-                context = evolve(self.context, event=event)
-                legal = [check.test for check in event.checks]
-                lines += self.assertions("step", context, "jobs", legal=legal)
+                for first in (None, *self.firsts):
+
+                    def happens(here, event=event, first=first):
+                        legal = [here.test(check.test) for check in event.checks]
+                        return every([*legal, self.trips(here, first)])
+
+                    context = evolve(self.context, event=event, effects={first: 1})
+                    lines += self.assertions("step", context, "jobs", (), first, happens)
         return lines
 
-    def assertions(self, kind, context, jobs, chosen=(), legal=None):
-        """Each invariant fails once at most, so that one search names all that are broken."""
+    def assertions(self, kind, context, jobs, chosen=(), first=None, happens=lambda _: 1):
+        """Each invariant fails once at most, so that one search names all that are broken.
+
+        An event that only trips `first` is judged by the invariants that name that as an effect.
+        """
         lines = []
         for index, claim in enumerate(self.spec.claims):
-            if claim.kind != kind:
+            parts = [*walk(claim.when), *walk(claim.then)] if first else []
+            if claim.kind != kind or (first and Performs(first) not in parts):
                 continue
 
             def breaks(here, claim=claim):
-                given = [] if legal is None else [*map(here.test, legal), self.unbarred(here)]
                 cases = [(1, here)]
                 if claim.each_job:
                     ids = range(1, self.jobs + 1)
@@ -152,7 +161,7 @@ class Model:
                     every([exists, each.test(claim.when), negate(each.test(claim.then))])
                     for exists, each in cases
                 )
-                return every([some(failures), *given])
+                return every([some(failures), happens(here)])
 
             free = [fact for fact in facts_in(breaks(context)) if fact not in chosen]
             broken = some(
@@ -163,9 +172,18 @@ class Model:
             lines += only_if(every([broken, f"!{flag}"]), [f"{flag} = 1", f"assert(!{flag})"])
         return lines
 
-    def unbarred(self, context):
-        """An interlock with a `first` moves nothing either, so the two kinds are one here."""
-        return negate(some(context.test(barrier.when) for barrier in self.spec.barriers))
+    def trips(self, context, first):
+        """That the interlocks call for `first`, or with None, that none of them holds."""
+        holding = [(barrier.first, context.test(barrier.when)) for barrier in self.spec.barriers]
+        if first is None:
+            return negate(some(test for _, test in holding))
+        outranking, cases = [test for its, test in holding if its is None], []
+        for its, test in holding:
+            if its == first:
+                cases.append(every([test, negate(some(outranking))]))
+            elif its is not None:
+                outranking.append(test)
+        return some(cases)
 
     # Triggers.
 
@@ -181,7 +199,7 @@ class Model:
         if legal == 0:
             return None
         moves = [line for chart in charts for line in self.move(chart, context)]
-        unbarred = self.unbarred(context)
+        unbarred = self.trips(context, None)
         chosen = facts_in(legal, unbarred, *moves)
 
         jobs, birth = "jobs", []
@@ -194,7 +212,12 @@ class Model:
             *["jobs = next_jobs"] * len(birth),
         ]
         copy = [f"next_{cell} = {cell if kept else 0}" for cell, kept in cells]
-        body = only_if(legal, [*copy, *moves, *birth, *only_if(unbarred, accept)])
+        deferred = []
+        for first in self.firsts:
+            still = evolve(context, written=frozenset(), effects={first: 1})
+            if checks := self.assertions("step", still, "jobs", chosen, first):
+                deferred += only_if(self.trips(context, first), checks)
+        body = only_if(legal, [*copy, *moves, *birth, *deferred, *only_if(unbarred, accept)])
 
         choices = [one_of(f"f_{fact}", self.domains[fact]) for fact in chosen]
         body += [f"f_{fact} = 0" for fact in chosen]
@@ -220,7 +243,7 @@ class Model:
                     for rule in chart.rules[event.name]
                 )
             )
-        bars = [negate(context.test(barrier.when)) for barrier in self.spec.barriers]
+        bars = [negate(context.test(each.when)) for each in self.spec.barriers if not each.first]
         return every([room, *early, *filter(known, bars)])
 
     @staticmethod

@@ -81,6 +81,17 @@ def test_an_override(agree, text):
     assert (not agree(load(SEED + text), Bounds())) is OVERRIDES[text]
 
 
+def test_an_invariant_about_a_first(agree):
+    invariants = """
+    [invariants]
+    writes = { when = "event == 'write' and 'safe_lock' in effects", then = "subagent" }
+    moves = { when = "event == 'bail' and 'safe_lock' in effects", then = "false" }
+    holds = { when = "'safe_lock' in effects", then = "next.phase == phase and lock == 'open'" }
+    """
+    spec = load(SEED, {"tests/invariants.toml": invariants})
+    assert agree(spec, Bounds(jobs=1, tests=1)) == {"writes", "moves"}
+
+
 def test_the_rest_of_the_language(agree):
     spec = load(OTHER, {"tests/invariants.toml": OTHER_INVARIANTS})
     assert agree(spec, Bounds(jobs=3)) == {"fails", "at_four"}
