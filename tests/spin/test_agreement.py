@@ -5,6 +5,7 @@ from attrs import asdict
 
 from seedfsm.check import Bounds, mutants, verify
 from seedfsm.spec.loader import load_spec
+from seedfsm.spec.sources import bundled
 from tests.programs import need
 from tests.spec.files import SEED, load
 from tests.spin.search import Result, search
@@ -66,8 +67,9 @@ def agree(tmp_path):
     return check
 
 
-def test_seed(agree):
-    assert not agree(load_spec("seed"), Bounds(jobs=2, plugins=2, tests=2, sessions=2))
+@pytest.mark.parametrize("name", bundled())
+def test_a_bundled_spec(agree, name):
+    assert not agree(load_spec(name), Bounds(jobs=2, plugins=2, tests=2, sessions=2))
 
 
 @pytest.mark.parametrize("name", MUTANTS)
