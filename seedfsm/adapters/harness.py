@@ -4,13 +4,19 @@ import importlib
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+from attrs import asdict, frozen
+
+from seedfsm.adapters import mailbox
 from seedfsm.core.events import Event, Verdict
 from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Spec
 from seedfsm.workspace.ceremony import test_timeout
 from seedfsm.workspace.site import Site
+
+if TYPE_CHECKING:
+    from seedfsm.governor.project import Project
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -19,6 +25,17 @@ NAMES = ("claude-code", "codex", "gemini")
 # -E and -P keep the environment and the current directory from slipping in another seedfsm.
 PROGRAM = (sys.executable, "-E", "-P", "-m", "seedfsm")
 _MARGIN = 120  # seconds, for waiting on the store and for git
+
+
+@frozen(kw_only=True)
+class Amended(Verdict):
+    """A call that may go ahead, but with this input in place of the agent's."""
+
+    tool_input: Json
+
+    @classmethod
+    def of(cls, verdict: Verdict, tool_input: Json) -> "Amended":
+        return cls(**asdict(verdict, recurse=False), tool_input=tool_input)
 
 
 class Harness(ABC):
@@ -44,6 +61,17 @@ class Harness(ABC):
     ) -> Event | None:
         """Complete an event from what is on disk, or drop it."""
         return event
+
+    def conclude(
+        self,
+        event: Event,
+        payload: Json,
+        verdict: Verdict,
+        project: "Project",
+        environ: Mapping[str, str],
+    ) -> Verdict:
+        """What follows the verdict. This can be slow: it may run a plugin's tests."""
+        return mailbox.deliver(project.site, event, verdict)
 
 
 def harness_named(name: str) -> Harness:

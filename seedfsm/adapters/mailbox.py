@@ -1,0 +1,56 @@
+"""How the agent hears of `seedfsm ask`, and of what the operator answered in a terminal."""
+
+import contextlib
+import json
+from pathlib import Path
+from urllib.parse import quote
+
+from attrs import evolve
+
+from seedfsm.core import events
+from seedfsm.core.events import Event, Request, Verdict
+from seedfsm.workspace.files import replace_file
+from seedfsm.workspace.site import Site
+
+HOW_TO_ASK = "With no tool for asking the operator, run `seedfsm ask '<the whole question>'`."
+_CARRY_CONTEXT = (events.Done, events.Prompt, events.SessionStart)  # in every harness
+
+
+def post(site: Site, request: Request, approved: bool, text: str) -> None:
+    replace_file(_outcome(site, request.id), json.dumps([approved, text]).encode())
+    replace_file(_unread(site, request.session) / request.id, b"")
+
+
+def collect(site: Site, session: str, request: str) -> tuple[bool, str] | None:
+    """Whether a request was granted, and the words for the agent. None if it has no answer."""
+    try:
+        approved, text = json.loads(_outcome(site, request).read_bytes())
+    except FileNotFoundError:
+        return None
+    with contextlib.suppress(FileNotFoundError):
+        (_unread(site, session) / _name(request)).unlink()
+    return approved, text
+
+
+def deliver(site: Site, event: Event, verdict: Verdict) -> Verdict:
+    if not isinstance(event, _CARRY_CONTEXT) or not event.session or event.subagent:
+        return verdict
+    news = [HOW_TO_ASK] if isinstance(event, events.SessionStart) else []
+    if (unread := _unread(site, event.session)).is_dir():
+        ids = sorted((path.name for path in unread.glob("[0-9]*")), key=int)
+        news += [found[1] for id_ in ids if (found := collect(site, event.session, id_))]
+    if not news:
+        return verdict
+    return evolve(verdict, to_agent="\n".join(filter(None, [verdict.to_agent, *news])))
+
+
+def _outcome(site: Site, request: str) -> Path:
+    return site.store / "answers" / f"{_name(request)}.json"
+
+
+def _unread(site: Site, session: str) -> Path:
+    return site.store / "answers" / f"for-{_name(session)}"
+
+
+def _name(text: str) -> str:
+    return quote(text, safe="", errors="replace")[:200]
