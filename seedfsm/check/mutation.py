@@ -16,7 +16,7 @@ from seedfsm.core.step import step
 from seedfsm.spec.loader import spec_from_data
 from seedfsm.spec.problems import Key
 from seedfsm.spec.resolved import Spec
-from seedfsm.spec.terms import Const, Guard
+from seedfsm.spec.terms import Const, Guard, Not, walk
 
 # Most mutants fail within a few steps of the start, so small searches come first.
 _EARLY_LIMITS = (60, 600)
@@ -56,7 +56,8 @@ class Fate:
 def mutants(spec: Spec) -> Iterator[Mutant]:
     """Each guard dropped, everywhere and from each row; each permit opened; each interlock off."""
     for name in spec.document.guards:
-        yield Mutant(f"make guard {name} true", spec, ("guards", name), "true")
+        value = "false" if _is_only_negated(spec, name) else "true"
+        yield Mutant(f"make guard {name} {value}", spec, ("guards", name), value)
     for rule in spec.rules():
         row: Key = ("machines", rule.machine, "on", rule.trigger, rule.index, "if")
         for index, guard in enumerate(rule.row.if_):
@@ -75,6 +76,17 @@ def mutants(spec: Spec) -> Iterator[Mutant]:
                 yield Mutant(f"drop {guard} from permit {event.name}", spec, key, others)
     for name in spec.document.interlocks:
         yield Mutant(f"switch off interlock {name}", spec, ("interlocks", name, "when"), "false")
+
+
+def _is_only_negated(spec: Spec, guard: str) -> bool:
+    """To make such a guard true would tighten the spec."""
+    parts = [part for term in spec.terms() for part in walk(term)]
+    negated = [part.body for part in parts if isinstance(part, Not)]
+    uses, negations = (
+        sum(isinstance(term, Guard) and term.name == guard for term in terms)
+        for terms in (parts, negated)
+    )
+    return uses == negations > 0
 
 
 def _replaced(data: Any, key: Key, value: object) -> Any:

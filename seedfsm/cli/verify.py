@@ -16,7 +16,9 @@ from seedfsm.check import MAX_STATES, Bounds, Fate, mutants, mutate, verify
 from seedfsm.cli import common
 from seedfsm.core.text import one_line
 from seedfsm.errors import InputError
+from seedfsm.governor.vetting import is_verified, note_verified
 from seedfsm.spec.resolved import Spec
+from seedfsm.workspace.site import Site
 
 _VERDICTS = {
     "same": "behaves the same",
@@ -38,14 +40,19 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-reduce", action="store_true", help="count states that differ only in names apart")
     add("--strict", action="store_true", help="exit 1 on a warning, such as a dead row")
     add("--mutate", action="store_true", help="also list weakened specs that the invariants miss")
+    add("--once", action="store_true", help="skip a spec that has passed in this project before")
     add("--json", action="store_true", help="print the report as JSON")
     add("--junit", type=Path, metavar="FILE", help="also write the report as JUnit XML")
 
 
 def run(args: argparse.Namespace) -> int:
     bounds = Bounds(args.jobs, args.plugins, args.tests, args.sessions)
+    site = _remembering_site(args, bounds)
     with _without_collection():
         spec = common.chosen_spec(args.spec)
+        if site and is_verified(spec, site):
+            print(f"ok: {one_line(spec.name)}: verified before")
+            return 0
         report = verify(
             spec,
             bounds,
@@ -53,6 +60,8 @@ def run(args: argparse.Namespace) -> int:
             max_states=args.max_states,
             progress=lambda states: common.print_progress(f"{states:,} states so far"),
         )
+    if site and report.ok:
+        note_verified(spec, site)
     fates = list(_mutate(spec, bounds, args)) if args.mutate and report.ok else []
     ok = report.ok and all(fate.ok for fate in fates) and not (args.strict and report.warnings)
     if args.json:
@@ -74,6 +83,22 @@ def run(args: argparse.Namespace) -> int:
         except OSError as error:
             raise InputError(f"cannot write {args.junit}: {error.strerror}") from None
     return 0 if ok else 1
+
+
+def _remembering_site(args: argparse.Namespace, bounds: Bounds) -> Site | None:
+    """A project remembers only that a spec passed at the default bounds."""
+    if not args.once:
+        return None
+    if (
+        bounds != Bounds()
+        or args.no_reduce
+        or args.strict
+        or args.mutate
+        or args.json
+        or args.junit
+    ):
+        raise InputError("--once goes with no other option but --max-states")
+    return Site.find(Path.cwd())
 
 
 @contextlib.contextmanager

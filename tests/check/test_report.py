@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from seedfsm.check import mutate, verify
+from seedfsm.check import mutants, mutate, verify
 from seedfsm.core.state import initial_state
 from seedfsm.core.step import step
 from seedfsm.spec.loader import load_spec
@@ -121,6 +121,23 @@ def test_mutants_are_caught_the_same_or_missed(write):
     assert {fate.verdict for fate in mutate(spec, max_states=1)} == {"caught", "incomplete"}
 
 
+def test_a_guard_that_is_only_negated_is_weakened_to_false(write):
+    rules = 'guards.asleep = "not awake"\n' + DOOR.replace('"awake"]', '"not asleep"]')
+    assert next(mutants(load_spec(write(rules)))).name == "make guard asleep false"
+
+
+def test_once_skips_only_a_spec_that_has_passed_in_this_project(write, tmp_path):
+    def once(invariants):
+        done = run("--once", write(DOOR, invariants), cwd=tmp_path)
+        return done.returncode, "verified before" in done.stdout
+
+    assert once(NEEDS_KEY) == once(NEEDS_KEY) == (0, False)
+    for command in (["git", "init"], [sys.executable, "-m", "seedfsm", "init"]):
+        subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+    assert [once(NEEDS_KEY), once(NEEDS_KEY)] == [(0, False), (0, True)]
+    assert once(STAYS_SHUT) == once(STAYS_SHUT) == (1, False)
+
+
 def test_the_command_verifies_seed_outside_any_project(tmp_path):
     done = run("--json", "--jobs", 1, cwd=tmp_path)
     report = json.loads(done.stdout)
@@ -156,6 +173,7 @@ def test_the_command_fails_at_the_limit_on_states(tmp_path):
     [
         (["--jobs", 0], "the bound on jobs"),
         (["--max-states", 0], "the limit on states"),
+        (["--once", "--jobs", 1], "--once goes with no other option"),
         (["absent.toml"], "no such file"),
         (["--jobs", 1, "--junit", "no/such/dir.xml"], "cannot write"),
     ],
