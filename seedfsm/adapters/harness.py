@@ -1,9 +1,12 @@
 """What an adapter for a command-line harness provides."""
 
 import importlib
+import json
+import re
+import shlex
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from attrs import asdict, frozen
@@ -81,8 +84,33 @@ def harness_named(name: str) -> Harness:
 
 
 def hook_timeout(spec: Spec) -> int:
-    """In seconds. A safe-lock runs the tests and then git's hooks, each within the test time-out."""
+    """In seconds. A safe-lock runs the tests, then git's hooks, each within the test time-out."""
     return 2 * test_timeout(spec) + _MARGIN
+
+
+def hook_command(name: str, site: Site) -> str:
+    return shlex.join([*PROGRAM, "hook", name])
+
+
+def matcher(tools: Iterable[str], *patterns: str) -> str:
+    """For a harness that searches a tool's name, and does not match it whole."""
+    return f"^({'|'.join([*map(re.escape, tools), *patterns])})$"
+
+
+def questions_in(table: Json, key: str = "question") -> list[str]:
+    questions = field(table, "questions", list)
+    if not questions or not all(isinstance(question, dict) for question in questions):
+        raise InputError("the event's 'questions' must list at least one question")
+    return [field(question, key, str) for question in questions]
+
+
+def answers_in(response: object) -> Json:
+    """The answers in a response that is JSON text. Any other response holds none."""
+    try:
+        answers = json.loads(response if isinstance(response, str) else "")["answers"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return {}
+    return answers if isinstance(answers, dict) else {}
 
 
 def field(table: Json, key: str, kind: type[T]) -> T:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,13 +13,45 @@ from seedfsm.core.events import Event, Request, Verdict
 from seedfsm.workspace.files import replace_file
 from seedfsm.workspace.site import Site
 
+SESSION_VARIABLE = "SEEDFSM_SESSION"  # by which a hook tells `seedfsm ask` who asks
 HOW_TO_ASK = "With no tool for asking the operator, run `seedfsm ask '<the whole question>'`."
 _CARRY_CONTEXT = (events.Done, events.Prompt, events.SessionStart)  # in every harness
 
 
+def hinted(verdict: Verdict) -> Verdict:
+    """A refusal that suggests a question also says how to ask it."""
+    if "- ask `" not in verdict.reason:
+        return verdict
+    return evolve(verdict, reason=f"{verdict.reason}\n{HOW_TO_ASK}")
+
+
+def filed(request: Request) -> str:
+    return (
+        f"Question {request.id} is filed. Tell the operator to run `seedfsm approve {request.id}`"
+        f" in their own terminal. `seedfsm ask --outcome {request.id} --wait` gives the answer."
+    )
+
+
+@contextlib.contextmanager
+def answering(site: Site, request: Request) -> Iterator[None]:
+    """Marks the time, a test run perhaps, between spending a request and posting its outcome."""
+    mark = _outcome(site, request.id).with_suffix(".soon")
+    replace_file(mark, b"")
+    try:
+        yield
+    finally:
+        mark.unlink(missing_ok=True)
+
+
+def is_being_answered(site: Site, request: str) -> bool:
+    return _outcome(site, request).with_suffix(".soon").exists()
+
+
 def post(site: Site, request: Request, approved: bool, text: str) -> None:
-    replace_file(_outcome(site, request.id), json.dumps([approved, text]).encode())
-    replace_file(_unread(site, request.session) / request.id, b"")
+    """The first answer stands: one from a second terminal changed nothing."""
+    if not (outcome := _outcome(site, request.id)).exists():
+        replace_file(_unread(site, request.session) / request.id, b"")
+        replace_file(outcome, json.dumps([approved, text]).encode())
 
 
 def collect(site: Site, session: str, request: str) -> tuple[bool, str] | None:

@@ -15,6 +15,16 @@ from seedfsm.workspace.settings import parse_settings
 from seedfsm.workspace.site import Site
 
 _OURS = re.compile(rf"seedfsm\b.*\bhook\W+({'|'.join(NAMES)})\b")
+_LAUNCHER = """#!/bin/sh
+case $1 in fire | status | ask | log)
+  if [ -d {store} ] && [ ! -w {store} ]; then
+    echo "seedfsm: the sandbox shuts out the store. Run 'seedfsm $1' at the start of a command," \\
+      "with literal arguments, and the hook runs it for you." >&2
+    exit 1
+  fi
+esac
+exec {program} "$@"
+"""
 
 
 def read(path: Path) -> Json:
@@ -35,6 +45,12 @@ def is_installed(harness: Harness, site: Site) -> bool:
 def installed(harness: Harness, site: Site) -> Json:
     """What `init` added to the settings, as distinct from what the user had there."""
     return read(_receipt(harness, site))
+
+
+def installed_at(harness: Harness, site: Site) -> Path:
+    """Where the project was when it was wired."""
+    note = _receipt(harness, site).with_suffix(".root")
+    return Path(os.fsdecode(note.read_bytes())) if note.exists() else site.root
 
 
 def rewired(settings: Json, old: Json, new: Json, path: Path) -> Json:
@@ -62,7 +78,8 @@ def write(harness: Harness, site: Site, new: Json) -> None:
     after = rewired(before, old, new, path)
     if new:
         replace_file(receipt, encode(_without(new, _without(before, old), handlers=False)))
-        script = f'#!/bin/sh\nexec {shlex.join(PROGRAM)} "$@"\n'
+        replace_file(receipt.with_suffix(".root"), os.fsencode(site.root))
+        script = _LAUNCHER.format(store=shlex.quote(str(site.store)), program=shlex.join(PROGRAM))
         replace_file(site.bin / "seedfsm", os.fsencode(script), 0o700)
     if not after:
         path.unlink(missing_ok=True)
