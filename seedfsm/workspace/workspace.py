@@ -131,6 +131,10 @@ class Workspace(World):
         parts = [f"{path}:\n{shorten(text, _HISTORY_SHOWN)}" if text else f"It has no {path}."]
         if commits:
             parts.append("Commits since it was written:\n" + "\n".join(commits))
+        if self._ceremony.git.hides_history(path):
+            parts.append(
+                "This clone is shallow: older commits are neither shown nor counted as drift."
+            )
         if not self._has_tests(context):
             parts.insert(0, "It has no tests yet, and no change can land until it has one.")
         context.details["history"] = "\n".join(parts)
