@@ -14,6 +14,7 @@ def _own_environment():
                 patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.setenv("SEEDFSM_RESIDENT", "0")  # its own tests turn it on, and stop it
         yield
 
 
