@@ -14,13 +14,13 @@ a { color: #1d4ed8; }
 .yes { background: #dcfce7; } .no { color: #6b7280; } .maybe { background: #fef9c3; }
 .fails { background: #ffe4e6; font-weight: 700; }
 #verdict { padding: 6px 12px; border-radius: 8px; }
-#tour { display: grid; grid-template-columns: minmax(0, 1fr) 400px; gap: 24px; align-items: start; }
+#tour { display: grid; grid-template-columns: minmax(0, 1fr) 440px; gap: 24px; align-items: start; }
 #pictures { position: sticky; top: 8px; }
 #walk { background: #f6f8fb; border: 1px solid #cbd5e1; border-radius: 10px; padding: 12px 16px; }
 #walk h2 { margin: 0; }
 #tabs, #moves div, #permits { display: flex; flex-wrap: wrap; gap: 6px; }
 figure { margin: 8px 0; text-align: center; }
-figure svg { max-width: 100%; height: auto; max-height: max(760px, 100vh - 70px); }
+figure svg { max-width: 100%; height: auto; max-height: max(900px, 100vh - 70px); }
 .node.now > path { fill: #bbf7d0; stroke: #15803d; stroke-width: 3.5px; }
 button { font: inherit; color: inherit; background: #fff; border: 1px solid #94a3b8;
   border-radius: 7px; padding: 4px 10px; cursor: pointer; text-align: left;
@@ -45,8 +45,8 @@ th { background: #f6f8fb; }
   body { padding: 0 12px 40px; }
   #tour { grid-template-columns: minmax(0, 1fr); gap: 8px; }
   #pictures { position: static; }
-  figure { overflow-x: auto; }
-  figure svg { max-height: none; min-width: min-content; }
+  figure svg { max-height: none; }
+  #where { grid-template-columns: 9em 1fr; }
   td { min-width: 5em; }
 }
 """
@@ -75,11 +75,11 @@ function show() {
   for (const box of document.querySelectorAll("[data-box]"))
     box.classList.toggle("now", here.includes(box.dataset.box));
 
-  const buttons = listed(moves).map(([by, trigger, label, note], number) => {
+  const buttons = listed(moves).map(([by, trigger, label, note, effects], number) => {
     const button = make("button", by, label, make("small", "", note));
     button.dataset.trigger = trigger;
     button.disabled = targets[number] < 0;
-    button.onclick = () => go([...path, { state: targets[number], label, note }]);
+    button.onclick = () => go([...path, { state: targets[number], label, note, effects }]);
     return button;
   });
   $("moves").replaceChildren(...Object.entries(ACTORS).flatMap(([by, heading]) => {
@@ -93,8 +93,8 @@ function show() {
       `${name}: ${answer}`));
   $("permits").replaceChildren(...answers("permit"));
   $("refused").replaceChildren(...answers("trigger"));
-  $("taken").replaceChildren(...path.slice(1).map(({ label, note }) =>
-    make("li", "", label, " ", make("small", "", note))));
+  $("taken").replaceChildren(...path.slice(1).map(({ label, note, effects }) =>
+    make("li", "", label, " ", make("small", "", note, effects && ` (does ${effects})`))));
   $("undo").disabled = $("restart").disabled = path.length === 1;
 }
 

@@ -18,6 +18,8 @@ def wording(term: Term) -> str:
             return name
         case Not(Binary("==", left, right)):
             return f"{wording(left)} != {wording(right)}"
+        case Not(Among(item, values)) if len(values) == 1:
+            return f"{wording(item)} != {_literal(next(iter(values)))}"
         case Not(body):
             return f"not {_operand(body)}"
         case Logic(operator, parts):

@@ -6,8 +6,6 @@ import itertools
 import subprocess
 from collections.abc import Iterable, Iterator
 
-from attrs import evolve
-
 from seedfsm.errors import SeedError
 from seedfsm.render.picture import BOLD, INK, ITALIC, PAINT, Arrow, Box, Line, Picture
 
@@ -24,13 +22,13 @@ _SHAPES = {
     "gate": "shape=hexagon, style=filled, margin=0",
     "interlock": "shape=box, style=filled",
 }
-_CLUSTER = 'style="rounded,filled", labeljust=l, labelloc=t, margin=18'
+_CLUSTER = 'style="rounded,filled", labeljust=l, margin=18'
 _LABEL = 'shape=box, penwidth=0, width=0, height=0, margin="0.02,0.02"'
 _STROKES = {
     "agent": "penwidth=1.2",
     "operator": "penwidth=2.8",
     "system": "penwidth=1.2, style=dashed",
-    "condition": "penwidth=1.6, arrowhead=odot, arrowsize=1.1",
+    "condition": "penwidth=1.6, arrowhead=odot, arrowtail=odot, arrowsize=1.1",
 }
 
 
@@ -41,7 +39,7 @@ class GraphvizError(SeedError):
 def dot(picture: Picture) -> str:
     layout = _Layout(picture)
     lines = [
-        'graph [compound=true, newrank=true, bgcolor="white", pad=0.25, nodesep=0.3, ranksep=0.36]',
+        'graph [compound=true, newrank=true, bgcolor="white", pad=0.25, nodesep=0.3, ranksep=0.32]',
         f'graph [fontname="Arial", label={_footer(picture)}]',
         'node [fontname="Arial", margin="0.16,0.07", penwidth=1.3]',
         "edge [arrowsize=0.8]",
@@ -82,7 +80,8 @@ class _Layout:
         # Arrows that say the same and lead to the same place, such as those of one row, merge.
         bundles: dict[object, list[Arrow]] = {}
         for arrow in picture.arrows:
-            likeness = evolve(arrow, source=self._home(arrow) or "") if arrow.lines else arrow
+            manner = arrow.to, arrow.stroke, arrow.lines, arrow.marked, arrow.course == "back"
+            likeness = manner, self._home(arrow) if arrow.lines else arrow.source
             bundles.setdefault(likeness, []).append(arrow)
         self.bundles = {f"a-{number}": each for number, each in enumerate(bundles.values())}
 
@@ -92,7 +91,8 @@ class _Layout:
             look = f'id="{box.id}", fillcolor="{fill}", color="{border}", label={_title(box)}'
             if box.children:
                 yield f'subgraph "cluster-{box.id}" {{'
-                yield f"  graph [{_CLUSTER}, {look}]"
+                place = "b" if box.shape == "parent" else "t"
+                yield f"  graph [{_CLUSTER}, labelloc={place}, {look}]"
                 yield from (f"  {line}" for line in self.inside(box.id, box.children))
                 yield "}"
             else:
@@ -103,7 +103,7 @@ class _Layout:
 
     def edges(self) -> Iterator[str]:
         for id_, bundle in self.bundles.items():
-            arrow = bundle[0]
+            arrow = min(bundle, key=lambda each: each.course != "main")
             if arrow.lines:
                 yield from (self._edge(each, each.source, id_) for each in bundle)
             yield self._edge(arrow, id_ if arrow.lines else arrow.source, arrow.to)
@@ -115,7 +115,7 @@ class _Layout:
         ]
         drawn = [arrow.source for arrow in self.picture.arrows if arrow.stroke == "condition"]
         for above, below in itertools.pairwise(drawn[-1:] + apart):
-            yield f'"{above}" -> "{below}" [style=invis, minlen={1 if above in apart else 4}]'
+            yield f'"{above}" -> "{below}" [style=invis, minlen={1 if above in apart else 3}]'
 
     def _edge(self, arrow: Arrow, tail: str, head: str) -> str:
         colour = PAINT["marked"][1] if arrow.marked else INK[arrow.stroke]
@@ -124,7 +124,9 @@ class _Layout:
             # Written the other way round, it ranks its ends in the order of the main flow.
             tail, head = head, tail
         options = [_STROKES[arrow.stroke], f'color="{colour}"', f"dir={direction}"]
-        options += ["weight=100"] * (arrow.course == "main")
+        # The main flow is straight, and a label stays near the state that its arrow leaves.
+        near = direction == "none" and arrow.course == "side"
+        options.append(f"weight={100 if arrow.course == 'main' else 1 + near}")
         # Graphviz joins nodes only: a parent's arrow starts at a child and is cut at the border.
         for option, end in (("ltail", tail), ("lhead", head)):
             options += [f'{option}="cluster-{end}"'] * (self._nodes(end) != [end])
@@ -134,7 +136,16 @@ class _Layout:
         return self.boxes[id_].states() if id_ in self.boxes else [id_]
 
     def _bottom(self, id_: str) -> str:
-        last = self._nodes(id_)[-1]
+        """The node that lies lowest in a box: the last that the flow reaches from a node."""
+        if id_ not in self.boxes:
+            return id_
+        entered = {
+            arrow.to
+            for arrow in self.picture.arrows
+            if arrow.course != "back" and not self.boxes[arrow.source].children
+        }
+        first, *others = self._nodes(id_)
+        last = [first, *(node for node in others if node in entered)][-1]
         return dict(self.picture.props()).get(last, last) if last != id_ else last
 
     def _home(self, arrow: Arrow) -> str | None:
@@ -148,10 +159,10 @@ class _Layout:
 
 
 def _title(box: Box) -> str:
-    """A parent's name is padded, so that the arrows which enter it find room beside the name."""
+    """A parent's name stands at the bottom, where fewest arrows cross, with room beside it."""
     if box.shape != "parent":
         return _table(box.lines)
-    cells = f'<td>{_span(box.lines[0])}</td><td width="{14 * len(box.lines[0].text)}"></td>'
+    cells = f'<td>{_span(box.lines[0])}</td><td width="{12 * len(box.lines[0].text)}"></td>'
     return f'<<table border="0" cellspacing="0"><tr>{cells}</tr></table>>'
 
 

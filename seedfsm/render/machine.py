@@ -1,12 +1,14 @@
 """One machine as a picture. Each row is drawn where it is declared, so a parent's is drawn once."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from attrs import frozen
 
 from seedfsm.check import TraceStep
+from seedfsm.core.hierarchy import edges
 from seedfsm.core.state import State
 from seedfsm.core.text import one_line
 from seedfsm.render.picture import Arrow, Box, Line, Picture, Stroke, details
@@ -162,16 +164,23 @@ class Sheet:
         return inner is not None and inner <= within[stretch.source]
 
     def _course(self, source: str, to: str) -> Literal["main", "side", "back"]:
-        """The order in which states are declared is the direction in which they are read."""
-        if to == BACK or self.chart.within[to] <= self.chart.within[source]:
+        within = self.chart.within
+        if to == BACK or within[to] <= within[source]:
             return "side"
-        places = self._places()
-        gap = min(places[to]) - max(places[source])
+        gap = min(map(self._order.index, within[to])) - max(map(self._order.index, within[source]))
         return "main" if gap == 1 else "side" if gap > 0 else "back"
 
-    def _places(self) -> Mapping[str, list[int]]:
-        leaves = self.chart.leaves
-        return {name: list(map(leaves.index, inner)) for name, inner in self.chart.within.items()}
+    @functools.cached_property
+    def _order(self) -> list[str]:
+        """The leaves as they are read: as declared, except that each waits for a way into it."""
+        chart = self.chart
+        every = (edge for trigger in chart.rules for edge in edges(chart, trigger))
+        moves = {(edge.source, edge.to) for edge in every if edge.rule.row.to != BACK}
+        order: list[str] = []
+        while waiting := [leaf for leaf in chart.leaves if leaf not in order]:
+            entered = {to for source, to in moves if source in order}
+            order.append(next((leaf for leaf in waiting if leaf in entered), waiting[0]))
+        return order
 
 
 def _guards(guards: tuple[str, ...], width: int = 26) -> Iterator[Line]:

@@ -29,7 +29,7 @@ def mermaid(picture: Picture) -> str:
     # Mermaid breaks a cycle at the arrow that it meets last.
     arrows = sorted(picture.arrows, key=lambda arrow: ("main", "side", "back").index(arrow.course))
     # And it starts at the first box. Coming from another machine it would start at a gate.
-    boxes = sorted(picture.boxes, key=lambda box: all(b.shape != "gate" for b in box.children))
+    boxes = sorted(picture.boxes, key=lambda box: not _is_gated(box))
     lines = [line for box in boxes for line in _box(box)]
     if caption := [*picture.caption, *picture.key()]:
         lines.append(f"key[{_label(caption)}]:::key")
@@ -62,8 +62,15 @@ def _props(picture: Picture, keyed: bool) -> Iterator[tuple[str, str]]:
     for arrow in picture.arrows:
         if boxes[arrow.source].children and arrow.course != "back":
             yield boxes[arrow.source].states()[-1], boxes[arrow.to].states()[0]
-    if keyed and picture.boxes and picture.boxes[-1].shape != "machine":
-        yield picture.boxes[-1].states()[-1], "key"
+    if keyed and picture.boxes:
+        lowest = max(reversed(picture.boxes), key=_is_gated)
+        drawn = [box for box in picture.walk() if box.shape in ("state", "back")]
+        under = [box for box in drawn if box in lowest.walk()] or drawn
+        yield under[-1].id, "key"
+
+
+def _is_gated(box: Box) -> bool:
+    return any(child.shape == "gate" for child in box.children)
 
 
 def _box(box: Box) -> Iterator[str]:

@@ -2,7 +2,8 @@
 
 A guard that asks for a state of another machine becomes a gate: the rows that it guards pass
 through it, and each such state is wired to it. The rows of a trigger that interlocks fire `first`
-pass through a box that lists those interlocks.
+pass through a box that lists those interlocks, and an interlock that refuses one trigger alone
+stands before its gate.
 """
 
 from collections import defaultdict
@@ -14,8 +15,8 @@ from attrs import evolve, frozen
 from seedfsm.render.conditions import wording
 from seedfsm.render.machine import Marks, Sheet, Stretch, leaf_of
 from seedfsm.render.picture import Arrow, Box, Line, Picture, details
-from seedfsm.spec.resolved import Check, Spec
-from seedfsm.spec.terms import Among, Guard, Logic, Read, Term
+from seedfsm.spec.resolved import Barrier, Check, Spec
+from seedfsm.spec.terms import Among, Const, Guard, Logic, Not, Read, Term, specialise
 
 MAX_UNFOLDED = 12  # leaves in all machines together
 
@@ -87,12 +88,37 @@ class _Wiring:
         sign, arms = (test.operator, test.parts) if isinstance(test, Logic) else ("if", (test,))
         local = " ".join(f"{sign} {wording(arm)}" for arm in arms if not any(self._sources(arm)))
         yield Box(id_, "gate", (Line(sign.upper(), "name"), *details(name), *details(local)))
-        yield from self._through(id_, rows, named=True)
+        entries = [way for way in self._through(id_, rows, named=True) if way.to == id_]
+        stop = id_
+        for barrier in self._vetoes({row.rule.trigger for row in rows}):
+            yield from self._veto(f"{id_}-{barrier.name}", barrier, rows[0].rule.trigger)
+            yield Arrow(f"{id_}-{barrier.name}", stop, entries[0].stroke, course="main")
+            stop = f"{id_}-{barrier.name}"
+        yield from (evolve(way, to=stop) for way in entries)
+        yield from (way for way in self._through(id_, rows, named=True) if way.to != id_)
         for arm in arms:
             # A bare state needs no words: the wire starts at it.
             bare = isinstance(arm, Among) and self._is_whole(arm)
             for source in dict.fromkeys(self._sources(arm)):
-                yield Arrow(source, id_, "condition", () if bare else details(wording(arm)))
+                yield Arrow(source, id_, "condition", () if bare else details(wording(arm)), "back")
+
+    def _vetoes(self, triggers: set[str]) -> Iterator[Barrier]:
+        spec = self.sheet.spec
+        for barrier in spec.barriers:
+            live = {
+                name
+                for name, event in spec.events.items()
+                if specialise(barrier.when, name, event.by) != Const(False)
+            }
+            if barrier.first is None and len(live) == 1 and live == triggers:
+                yield barrier
+
+    def _veto(self, id_: str, barrier: Barrier, trigger: str) -> Iterator[Part]:
+        when = specialise(barrier.when, trigger, self.sheet.spec.events[trigger].by)
+        lines = Line(barrier.name, "name"), Line("refuses if:", "system"), *details(wording(when))
+        yield Box(id_, "interlock", lines)
+        for source in dict.fromkeys(self._sources(when, wanted=False)):
+            yield Arrow(source, id_, "condition", course="back")
 
     def _interlock(self, id_: str, trigger: str, rows: list[Stretch]) -> Iterator[Part]:
         causes = (each.name for each in self.sheet.spec.barriers if each.first == trigger)
@@ -114,15 +140,17 @@ class _Wiring:
         for way in ways:
             yield evolve(way, source=id_, lines=() if sheet.folded else way.lines)
 
-    def _sources(self, term: Term) -> Iterator[str]:
-        """The boxes of the states of other machines that a term asks for."""
+    def _sources(self, term: Term, wanted: bool = True) -> Iterator[str]:
+        """The boxes of the states of other machines that help to give a term the wanted value."""
         match term:
             case Guard(_, body):
-                yield from self._sources(body)
+                yield from self._sources(body, wanted)
+            case Not(body):
+                yield from self._sources(body, not wanted)
             case Logic(_, parts):
-                yield from (source for part in parts for source in self._sources(part))
+                yield from (source for part in parts for source in self._sources(part, wanted))
             case Among(Read("state" | "job" | "target", name), leaves) if name in self.sheets:
-                if (other := self.sheets[name]) is not self.sheet:
+                if (other := self.sheets[name]) is not self.sheet and wanted:
                     named = (leaf for leaf in other.chart.leaves if leaf in leaves)
                     yield from (other.id(other.shown(leaf)) for leaf in named)
 

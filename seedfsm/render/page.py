@@ -50,11 +50,11 @@ def page(spec: Spec, checked: Report) -> str:
 <h2>Try it</h2>
 <noscript>Stepping through the states needs JavaScript.</noscript>
 <dl id="where" aria-live="polite"></dl>
-<div id="moves"></div>
 <p><button id="undo">Undo</button> <button id="restart">Start again</button></p>
+<div id="moves"></div>
 <h3>Permits in this state</h3><ul id="permits"></ul>
 <details><summary>Refused triggers</summary><ul id="refused"></ul></details>
-<details><summary>Steps taken</summary><ol id="taken"></ol></details>
+<details open><summary>Steps taken</summary><ol id="taken"></ol></details>
 <p class="note">{_scope(steps)}</p>
 </section>
 </div>

@@ -13,7 +13,7 @@ from seedfsm.core.state import Record
 from seedfsm.render.machine import leaf_of
 from seedfsm.spec.resolved import Spec
 
-MAX_STATES = 8_000
+MAX_STATES = 16_000
 _WORLDS = (Bounds(2, 1, 1, 1), Bounds(1, 1, 1, 1))  # the first that fits is used
 
 
@@ -48,7 +48,7 @@ def walk(spec: Spec) -> Walk:
     for code in space.codes:
         moves = list(reader.moves(code))
         targets = [numbers.get(code & each.keep | each.put, -1) for _, each in moves]
-        labels = (label for label, _ in moves)
+        labels = ((*label, ", ".join(each.effects)) for label, each in moves)
         states.append(
             [pooled(reader.where(code)), pooled(labels), targets, pooled(reader.verdicts(code))]
         )
@@ -75,7 +75,7 @@ class _Reader:
             yield f"job {id_}", ", ".join(leaves), "focused" * (id_ == state["job"])
 
     def moves(self, code: int) -> Iterator[tuple[tuple[str, str, str, str], Outcome]]:
-        """The actor, the trigger, its label and small print; and the outcome that it stands for."""
+        """The actor, the trigger, its label and its facts; and the outcome that it stands for."""
         for action in self.model.actions:
             if (event := action.event).kind == "permit":
                 continue
@@ -83,13 +83,13 @@ class _Reader:
             label = " ".join(
                 filter(None, [question.prefix if question else event.name, action.job])
             )
-            for facts, outcome in self._ways(action.outcomes(code)):
+            for note, outcome in self._ways(action.outcomes(code)):
                 if outcome.first is None:
-                    yield (event.by, event.name, label, _note(facts, outcome)), outcome
+                    yield (event.by, event.name, label, note), outcome
                     continue
                 for more, forced in self._ways(self.actions[outcome.first].outcomes(code)):
-                    note = _note(f"trips {outcome.first} first", facts, more, forced)
-                    yield (event.by, event.name, label, note), forced
+                    words = ", ".join(filter(None, [f"trips {outcome.first}", note, more]))
+                    yield (event.by, event.name, label, words), forced
 
     def verdicts(self, code: int) -> Iterator[tuple[str, str, str]]:
         """Each permit, and each trigger that is refused: its kind, its name and the answer."""
@@ -113,14 +113,6 @@ def _ways(outcomes: Sequence[Outcome]) -> list[tuple[str, Outcome]]:
         f for one in ways for two in ways for f, v in one.facts.items() if two.facts.get(f, v) != v
     }
     return [(_pairs({f: v for f, v in each.facts.items() if f in telling}), each) for each in ways]
-
-
-def _note(*parts: str | Outcome) -> str:
-    words = (
-        p if isinstance(p, str) else ", ".join(p.effects) and f"does {', '.join(p.effects)}"
-        for p in parts
-    )
-    return "; ".join(filter(None, words))
 
 
 def _answer(outcomes: Sequence[Outcome]) -> str:
