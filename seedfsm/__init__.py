@@ -3,6 +3,7 @@
 # The names load when first used, so that a hook or `--help` pays only for what it needs.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from seedfsm.adapters.unwired import init_project as init_project
     from seedfsm.check import verify as verify
     from seedfsm.core.context import Context as Context
     from seedfsm.core.events import Answer as Answer
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from seedfsm.core.events import Batch as Batch
     from seedfsm.core.events import Call as Call
     from seedfsm.core.events import Done as Done
+    from seedfsm.core.events import Edit as Edit
     from seedfsm.core.events import Fire as Fire
     from seedfsm.core.events import Prompt as Prompt
     from seedfsm.core.events import Read as Read
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from seedfsm.core.state import initial_state as initial_state
     from seedfsm.core.step import Step as Step
     from seedfsm.core.step import step as step
+    from seedfsm.errors import InputError as InputError
     from seedfsm.errors import SeedError as SeedError
     from seedfsm.governor.governor import Governor as Governor
     from seedfsm.governor.project import open_project as open_project
@@ -31,23 +34,28 @@ if TYPE_CHECKING:
     from seedfsm.spec.model import Tool as Tool
     from seedfsm.spec.problems import SpecError as SpecError
     from seedfsm.spec.resolved import Spec as Spec
+    from seedfsm.store import MemoryStore as MemoryStore
+    from seedfsm.store import SQLiteStore as SQLiteStore
+    from seedfsm.store import Store as Store
 
 __version__ = "0.1.0"
 
 _MODULES = {
+    "adapters.unwired": "init_project",
     "check": "verify",
     "core.context": "Context",
-    "core.events": "Answer Ask Batch Call Done Fire Prompt Read Request Run SessionEnd"
+    "core.events": "Answer Ask Batch Call Done Edit Fire Prompt Read Request Run SessionEnd"
     " SessionStart Stop Verdict Write",
     "core.state": "State initial_state",
     "core.step": "Step step",
-    "errors": "SeedError",
+    "errors": "InputError SeedError",
     "governor.governor": "Governor",
     "governor.project": "open_project",
     "spec.loader": "load_spec",
     "spec.model": "Tool",
     "spec.problems": "SpecError",
     "spec.resolved": "Spec",
+    "store": "MemoryStore SQLiteStore Store",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

@@ -1,9 +1,12 @@
 """The `Governor`."""
 
-import copy
+import inspect
+import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
+
+from attrs import evolve
 
 from seedfsm.core import events, teach
 from seedfsm.core.context import Action, Fact, Work
@@ -11,24 +14,31 @@ from seedfsm.core.events import Event, Request, Verdict
 from seedfsm.core.moves import offers
 from seedfsm.core.state import State
 from seedfsm.core.surfaces import Atlas, Places
-from seedfsm.governor import handling, journal
+from seedfsm.errors import InputError
+from seedfsm.governor import agent_tools, handling, journal
 from seedfsm.governor.runner import Runner
+from seedfsm.governor.snapshot import decode
 from seedfsm.governor.status import status
 from seedfsm.governor.tools import Translator, translate
 from seedfsm.governor.transaction import Reply, Transaction
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.model import Tool
+from seedfsm.spec.problems import unknown
 from seedfsm.spec.resolved import Spec
-from seedfsm.store import MemoryStore, Store
+from seedfsm.store import Ledger, MemoryStore, Store
 from seedfsm.workspace.world import World
 
 
 class Governor:
     """Governs one project. It is safe to share between threads.
 
-    Given a spec, it needs neither git nor a disk: paths are judged as if the project were at
-    `root`. `open_project` gives one for a real project. `facts`, `effects` and `work` add to the
-    built-in ones, or replace them, by name. `tools` says what your own tools write, read or run.
+    `spec` is a bundled name, a TOML file or a loaded spec. The governor then needs neither git nor
+    a disk: paths are judged as if the project were at `root`. For a real project, `open_project`
+    passes a `World` instead, which brings its own spec and root.
+
+    `facts`, `effects` and `work` add to the built-in ones, or replace them, by name. `tools` says
+    what your own tools write, read or run. `snapshot` starts an empty store from an earlier
+    governor's `snapshot()`.
     """
 
     def __init__(
@@ -36,21 +46,31 @@ class Governor:
         spec: Spec | str | os.PathLike[str] | World = "seed",
         store: Store | None = None,
         *,
-        root: str = "/project",
+        root: str | os.PathLike[str] = "/project",
         tools: Mapping[str, Tool | Translator] | None = None,
         facts: Mapping[str, Fact] | None = None,
         effects: Mapping[str, Action] | None = None,
         work: Mapping[str, Work] | None = None,
+        snapshot: Mapping[str, Any] | None = None,
     ) -> None:
-        if not isinstance(spec, World):
-            loaded = spec if isinstance(spec, Spec) else load_spec(spec)
-            spec = World(Atlas(loaded, Places(os.fspath(root).rstrip("/"))))
+        world = spec if isinstance(spec, World) else _without_disk(spec, os.fspath(root))
         self.store = MemoryStore() if store is None else store
         self._tools = dict(tools or {})
-        self._world = world = copy.copy(spec)
-        world.facts = {**world.facts, **(facts or {})}
-        world.actions = {**world.actions, **(effects or {})}
-        world.work = {**world.work, **(work or {})}
+        self._world = world.extended(facts or {}, effects or {}, work or {})
+        for name, tool in self._tools.items():
+            if not (isinstance(tool, Tool) or callable(tool)):
+                raise InputError(f"in `tools`: {name!r} must be a Tool or a function")
+        if snapshot is not None:
+            self.store.update(lambda ledger: (_resumed(ledger, snapshot), []))
+        if facts or effects or work:
+            document = self.spec.document
+            actions, works = (
+                [name for name, its in document.effects.items() if its == kind]
+                for kind in ("action", "work")
+            )
+            _check("facts", facts or {}, [*world.facts, *document.facts])
+            _check("effects", effects or {}, [*world.actions, *actions])
+            _check("work", work or {}, [*world.work, *works])
 
     @property
     def spec(self) -> Spec:
@@ -90,6 +110,31 @@ class Governor:
         """Give the operator's answer to a request. Only its approving label grants anything."""
         return self.handle(events.Answer("", answer, request=id))
 
+    def translate(self, call: events.Call) -> events.Batch:
+        """What a call of one of your own tools writes, reads and runs."""
+        return translate(
+            call, self._tools.get(call.tool) or self.spec.document.tools.get(call.tool)
+        )
+
+    def agent_tools(
+        self, session: str | None = None, *, to_operator: Callable[[str], object]
+    ) -> list[Callable[..., str]]:
+        """A typed function for each of the agent's triggers, and one that asks. None approves."""
+
+        def send(event: Event) -> str:
+            verdict = self.handle(evolve(event, session=session))
+            if verdict.to_operator:
+                to_operator(verdict.to_operator)
+            return agent_tools.report(event, verdict, lambda: self.briefing(session))
+
+        return agent_tools.functions(self.spec, send)
+
+    def snapshot(self) -> dict[str, Any]:
+        """All that the governor remembers, but for its journal, as plain JSON data."""
+        ledger = self.store.read()
+        kept = json.loads(ledger.snapshot or "null")
+        return {"snapshot": kept, "length": ledger.length, "digest": ledger.digest}
+
     def briefing(self, session: str | None = None) -> str:
         """Where things stand and what may happen next, in a few lines for the agent."""
         transaction = self._dry(Event(session=session))
@@ -102,14 +147,49 @@ class Governor:
         return status(transaction, [teach.spell(transaction.spec, move) for move in moves])
 
     def journal(self, after: int = 0) -> Iterator[journal.Entry]:
+        """What has happened, the oldest first, without the first `after` entries."""
         return map(journal.parse, self.store.entries(after))
 
     def _dry(self, event: Event | None = None) -> Transaction:
         return Transaction(self._world, self.store.read(), event or Event(), Reply())
 
     def _translated(self, event: Event) -> Event:
-        if not isinstance(event, events.Call):
-            return event
-        return translate(
-            event, self._tools.get(event.tool) or self.spec.document.tools.get(event.tool)
-        )
+        if isinstance(event, events.Call):
+            return self.translate(event)
+        if isinstance(event, events.Write | events.Read):
+            return evolve(event, path=os.fspath(event.path))
+        if not isinstance(event, Event):
+            raise InputError(f"{event!r:.80} is not an event, such as Write(path) or Fire(trigger)")
+        return event
+
+
+def _without_disk(source: Spec | str | os.PathLike[str], root: str) -> World:
+    if not root.startswith("/"):
+        raise InputError(f"root must be an absolute path, not {root!r}")
+    if not isinstance(source, Spec | str | os.PathLike):
+        raise InputError(f"a spec is a bundled name, a TOML file or a Spec, not {source!r:.60}")
+    spec = source if isinstance(source, Spec) else load_spec(source)
+    return World(Atlas(spec, Places(os.path.normpath(root).rstrip("/"))))
+
+
+def _check(argument: str, functions: Mapping[str, object], known: Collection[str]) -> None:
+    """A misspelt name would leave the built-in function in force, in silence."""
+    for name, function in functions.items():
+        if name not in known:
+            raise InputError(f"in `{argument}`: {unknown('name', name, known)}")
+        if not callable(function) or inspect.iscoroutinefunction(function):
+            raise InputError(
+                f"in `{argument}`: {name!r} must be a plain function, not {function!r:.60}"
+            )
+
+
+def _resumed(ledger: Ledger, data: Mapping[str, Any]) -> Ledger:
+    """The journal's length is carried over, since the ids of requests and locks count from it."""
+    if ledger != Ledger():
+        raise InputError("a snapshot can start only an empty store")
+    match data:
+        case {"snapshot": dict() | None as kept, "length": int() as length, "digest": str() as end}:
+            text = "" if kept is None else json.dumps(kept)
+            decode(text)
+            return Ledger(text, length, end)
+    raise InputError(f"a snapshot is the dict that `Governor.snapshot()` gave, not {data!r:.60}")

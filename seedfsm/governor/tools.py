@@ -1,5 +1,6 @@
 """From a call of an embedder's own tool to what it writes, reads or runs."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -11,26 +12,36 @@ Translator = Callable[[Mapping[str, Any]], Iterable[Write | Read | Run]]
 
 
 def translate(call: Call, tool: Tool | Translator | None) -> Batch:
+    actions: tuple[Write | Read | Run, ...] = ()
+    if tool is not None and not isinstance(call.arguments, Mapping):
+        raise InputError(f"the arguments of {call.tool} must be a mapping, by name")
     if isinstance(tool, Tool):
         actions = tuple(_actions(call, tool))
-    else:
-        actions = tuple(tool(call.arguments)) if tool else ()
+    elif tool is not None:
+        found = tool(call.arguments)
+        actions = tuple(found) if isinstance(found, Iterable) else (found,)
+        # Anything else would need no permit, and so pass unjudged.
+        if not all(isinstance(action, Write | Read | Run) for action in actions):
+            raise InputError(
+                f"the function for {call.tool} must give Write, Read and Run events,"
+                f" not {found!r:.60}"
+            )
     return Batch(actions, session=call.session, subagent=call.subagent, id=call.id, cwd=call.cwd)
 
 
 def _actions(call: Call, tool: Tool) -> Iterator[Write | Read | Run]:
     def texts(names: Iterable[str]) -> Iterator[str]:
-        for name in names:
+        for name in [names] if isinstance(names, str) else names:
             value = call.arguments.get(name)
             for each in value if isinstance(value, list | tuple) else [value]:
-                if not isinstance(each, str):
+                if not isinstance(each, str | os.PathLike):
                     raise InputError(f"the argument {name!r} of {call.tool} must be text")
-                yield each
+                yield os.fspath(each)
 
-    cwd = next(texts([tool.cwd])) if tool.cwd and call.arguments.get(tool.cwd) else ""
+    cwd = next(texts(tool.cwd)) if tool.cwd and call.arguments.get(tool.cwd) else ""
     content = call.arguments.get(tool.content or "")
     yield from (
         Write(p, content if isinstance(content, str) else None, cwd=cwd) for p in texts(tool.writes)
     )
     yield from (Read(path, cwd=cwd) for path in texts(tool.reads))
-    yield from (Run(command, cwd=cwd) for command in texts([tool.runs] if tool.runs else []))
+    yield from (Run(command, cwd=cwd) for command in texts(tool.runs or ()))

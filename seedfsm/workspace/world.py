@@ -1,13 +1,14 @@
 """What lies outside the state machines. This one has no disk; `Workspace` has a real project."""
 
-from collections.abc import Iterable, Mapping
+import copy
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from seedfsm.core.context import Action, Context, Fact, Work
 from seedfsm.core.disk import Disk
 from seedfsm.core.surfaces import Atlas
 from seedfsm.errors import InputError
-from seedfsm.spec.resolved import Spec
+from seedfsm.spec.resolved import BACK, Spec
 
 
 class World:
@@ -29,15 +30,39 @@ class World:
         )
         self.work: dict[str, Work] = {}
 
+    def extended(
+        self, facts: Mapping[str, Fact], actions: Mapping[str, Action], work: Mapping[str, Work]
+    ) -> "World":
+        """A copy that has these functions too, in place of any with the same names."""
+        world = copy.copy(self)
+        world.facts = {**self.facts, **facts}
+        world.actions = {**self.actions, **actions}
+        world.work = {**self.work, **work}
+        return world
+
     def require(self, spec: Spec, effects: Iterable[str]) -> None:
-        """A step is not taken if nobody could do what follows from it."""
+        """A step is not taken if nobody could do what follows from it, to the end."""
         for name in effects:
             kind = spec.document.effects[name]
-            if kind in ("action", "work") and name not in (
-                self.work if kind == "work" else self.actions
-            ):
-                argument = "work" if kind == "work" else "effects"
-                raise InputError(f"the spec needs a function for {name!r}: pass it in `{argument}`")
+            if kind == "action" and name not in self.actions:
+                raise InputError(f"the spec needs a function for {name!r}: pass it in `effects`")
+            if kind == "work" and (missing := self._missing_work(spec, name)):
+                raise InputError(f"the spec needs functions in `work`: {'; '.join(missing)}")
+
+    def _missing_work(self, spec: Spec, first: str) -> list[str]:
+        """Of this work and of all that it can lead to."""
+        if all(name in self.work for c in spec.charts.values() for name in c.work.values()):
+            return []
+        missing, ahead = [], [first]
+        for name in ahead:
+            endings = list(_endings(spec, name))
+            ahead += [
+                then for then in dict.fromkeys(t for _, t in endings) if then and then not in ahead
+            ]
+            if name not in self.work:
+                triggers = " or ".join(dict.fromkeys(repr(trigger) for trigger, _ in endings))
+                missing.append(f"{name!r}, which returns {triggers}")
+        return missing
 
     def atlas(self, memory: Mapping[str, Any]) -> Atlas:
         """The spec in force, laid over the project."""
@@ -56,3 +81,14 @@ class World:
 
     def taint(self, context: Context) -> None:
         """Note that the files of the breach can never count as history."""
+
+
+def _endings(spec: Spec, work: str) -> Iterator[tuple[str, str | None]]:
+    """Each trigger that can end a piece of work, with the work that then follows."""
+    from seedfsm.core.hierarchy import edges  # slow to import
+
+    for chart in spec.charts.values():
+        for trigger in chart.rules if work in chart.work.values() else ():
+            for edge in edges(chart, trigger):
+                if chart.work.get(edge.source) == work:
+                    yield trigger, None if edge.rule.row.to == BACK else chart.work.get(edge.to)

@@ -1,0 +1,30 @@
+"""`init` for an agent that runs in your own process: rules, store and seal, and no hooks."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+from seedfsm.adapters.harness import PROGRAM
+from seedfsm.governor import install
+from seedfsm.governor.governor import Governor
+from seedfsm.governor.project import Project
+from seedfsm.workspace.files import replace_file
+
+
+def init_project(
+    directory: str | os.PathLike[str], spec: str | os.PathLike[str] = "seed", **extensions: Any
+) -> Governor:
+    """Govern a directory of a git repository, and return its governor. No harness is wired.
+
+    A project that is governed already keeps its spec, state and seal. Takes the `tools`, `facts`,
+    `effects` and `work` of `Governor`.
+    """
+    site = install.site_for(Path(directory))
+    if not install.is_sealed(site):
+        drafted, files = install.draft_spec(site, os.fspath(spec), os.environ)
+        install.take_seal(install.create(site, files), drafted, os.environ)
+    # The spec's own test runs `seedfsm verify`, and must find this seedfsm.
+    script = f'#!/bin/sh\nexec {shlex.join(PROGRAM)} "$@"\n'
+    replace_file(site.bin / "seedfsm", os.fsencode(script), 0o700)
+    return Project(site).governor(**extensions)
