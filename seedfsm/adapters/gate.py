@@ -1,0 +1,141 @@
+"""What the adapters for Python frameworks share: one session's way to the governor.
+
+Every method can block, for as long as a test run; from asyncio, call it in a thread.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from attrs import evolve, frozen
+
+from seedfsm.adapters.hook import failure
+from seedfsm.core import events
+from seedfsm.core.events import Event, Request, Verdict
+from seedfsm.governor import agent_tools
+from seedfsm.governor.agent_tools import ASK
+from seedfsm.governor.governor import Governor
+from seedfsm.governor.transaction import DEFAULT_SESSION
+
+Notify = Callable[[str], object]
+
+
+@frozen
+class ToolCall:
+    tool: str
+    arguments: Any  # as the model gave them; the governor checks them
+    id: str | None
+
+
+def told(verdict: Verdict) -> str:
+    """All that a verdict has for the model."""
+    return joined(verdict.to_agent, verdict.reason)
+
+
+def joined(*texts: str) -> str:
+    return "\n".join(filter(None, texts))
+
+
+@frozen
+class Gate:
+    """Fails closed: what cannot be judged is refused, and the operator is told."""
+
+    governor: Governor
+    to_operator: Notify
+    session: str = DEFAULT_SESSION
+
+    def tools(self) -> dict[str, Callable[..., str]]:
+        """For their names and schemas. Adapters answer the calls, since they know a call's id."""
+        functions = self.governor.agent_tools(self.session, to_operator=self.to_operator)
+        return {function.__name__: function for function in functions}
+
+    def handle(self, read: Callable[[], Event | None]) -> Verdict:
+        """`read` gives the event, so that a call that cannot be read fails closed as well."""
+        event = None
+        try:
+            event = read()
+            verdict = self.governor.handle(event) if event else Verdict(True)
+        except Exception as error:
+            harmless = isinstance(event, events.Prompt | events.Stop) or _only_reads(event)
+            verdict = failure(error, harmless=harmless)
+        if verdict.to_operator:
+            self.to_operator(verdict.to_operator)
+        return verdict
+
+    def briefing(self) -> str:
+        try:
+            return self.governor.briefing(self.session)
+        except Exception as error:
+            return failure(error, harmless=True).to_agent
+
+    def prompt(self, text: str) -> str:
+        """The operator has spoken. Returns the briefing."""
+        verdict = self.handle(lambda: events.Prompt(text, session=self.session))
+        return joined(told(verdict), agent_tools.LEGEND)
+
+    def stop(self) -> str:
+        """The model wants to end its turn. Returns why it may not, if so."""
+        verdict = self.handle(lambda: events.Stop(session=self.session))
+        return "" if verdict else told(verdict)
+
+    def before(self, call: ToolCall) -> Verdict:
+        return self.handle(lambda: self._actions(call))
+
+    def after(self, call: ToolCall) -> str:
+        """The call has ended, well or badly. Returns what the model must hear."""
+
+        def done() -> Event | None:
+            batch = self._actions(call)
+            if _only_reads(batch):
+                return None
+            match batch.actions:
+                case [events.Run(command, cwd=cwd)]:
+                    return events.Done(command, cwd=cwd, session=self.session, id=call.id)
+            return events.Done(session=self.session, id=call.id)
+
+        return told(self.handle(done))
+
+    def move(self, call: ToolCall, subagent: bool = False) -> Verdict:
+        """Judge a call of one of `tools`. Unless it has a `request`, `to_agent` is its result."""
+        verdict = self.handle(lambda: self._move(call, subagent))
+        kind = events.Ask("") if call.tool == ASK else Event()
+        return evolve(verdict, to_agent=agent_tools.report(kind, verdict, self.briefing))
+
+    def waiting(self, call_id: str | None) -> Request | None:
+        return next((request for request in self._requests() if request.call == call_id), None)
+
+    def answer(self, request_id: str, label: object) -> str:
+        """Give the operator's answer. The guard is checked again. Returns the call's result."""
+        event = events.Answer("", label, request_id, session=self.session)
+        return agent_tools.report(event, self.handle(lambda: event), self.briefing)
+
+    def approve(self, call: ToolCall) -> str:
+        """The operator said yes to this call. That grants only what was admitted when it paused."""
+        request = self.waiting(call.id)
+        if request and request.text == call.arguments.get("question"):
+            return self.answer(request.id, request.approve)
+        return self.answer(request.id if request else "", None)
+
+    def dismiss(self, rejected: Callable[[str], bool]) -> None:
+        """Close the questions whose calls the operator rejected, which a framework never runs."""
+        for request in self._requests():
+            if request.call and rejected(request.call):
+                self.answer(request.id, None)
+
+    def _requests(self) -> list[Request]:
+        try:
+            return [each for each in self.governor.requests if each.session == self.session]
+        except Exception:
+            return []  # the event that follows fails too, and says why
+
+    def _actions(self, call: ToolCall) -> events.Batch:
+        event = events.Call(call.tool, call.arguments, session=self.session, id=call.id)
+        return self.governor.translate(event)
+
+    def _move(self, call: ToolCall, subagent: bool) -> Event:
+        event = agent_tools.event_of(call.tool, call.arguments)
+        return evolve(event, session=self.session, subagent=subagent, id=call.id)
+
+
+def _only_reads(event: Event | None) -> bool:
+    actions = event.actions if isinstance(event, events.Batch) else (event,)
+    return bool(actions) and all(isinstance(action, events.Read) for action in actions)

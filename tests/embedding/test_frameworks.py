@@ -1,0 +1,212 @@
+"""The same scenarios in every framework, on a real git repository."""
+
+import asyncio
+import contextlib
+import subprocess
+
+import pytest
+
+from seedfsm import Fire, Governor, InputError, Prompt, init_project, open_project
+from tests.clients import tool
+from tests.embedding.frameworks import (
+    FRAMEWORKS,
+    TOOLS,
+    AsyncLangChain,
+    ClaudeAgentSDK,
+    LangChain,
+    OpenAIAgents,
+    PydanticAI,
+)
+from tests.repo import BETTER, BODY, BROKEN, GOOD, HOOK
+
+GMODE, LOCK = "[GMODE]" + BODY, "[PLUGIN-LOCK] a" + BODY
+
+
+@pytest.fixture
+def project(ungoverned):
+    init_project(ungoverned.root)
+    ungoverned.commit("Add the rules")
+    return ungoverned
+
+
+@pytest.fixture(params=FRAMEWORKS, ids=lambda framework: framework.__name__)
+def run(request, project):
+    governor = open_project(project.root, tools=TOOLS)
+    handle, on_the_loop = governor.handle, []
+
+    def watched(event):
+        try:
+            asyncio.get_running_loop()
+            on_the_loop.append(event)
+        except RuntimeError:
+            pass
+        return handle(event)
+
+    governor.handle = watched
+    yield request.param(project.root, governor)
+    assert not on_the_loop
+
+
+def test_the_ceremony(run, project):
+    def script():
+        yield run.read(HOOK)
+        assert "refused write.code" in (yield run.write(HOOK, BETTER))
+        assert "[guard: admission]" in (yield run.ask(LOCK))
+        assert project.text(HOOK) == GOOD and not run.asked
+
+        assert "Phase observe" in (yield run.fire("advance"))
+        yield run.ask("[JOB-APPROVE-PLUGIN]" + BODY)
+        assert "The story of a." in (yield run.ask(LOCK))
+        yield run.write(HOOK, BROKEN)
+        assert project.text(HOOK) == BROKEN
+        assert "Nothing was reverted" in (yield run.fire("close_lock"))
+
+        heard = yield run.fire("advance")
+        assert "safe-lock ran the tests of a, and they fail" in heard and "Phase plan" in heard
+        assert project.text(HOOK) == GOOD
+        assert "a was reverted" in run.notices[-1]
+
+        yield run.ask(LOCK)
+        yield run.read(HOOK)
+        yield run.write(HOOK, BETTER)
+        assert "The tests of a pass" in (yield run.fire("close_lock"))
+
+    run.play(script)
+    assert "Phase idle" in run.opening and "fire_NAME" in run.opening
+    assert len(run.asked) == 3
+    assert project.committed() == [HOOK] and project.text(HOOK) == BETTER
+    assert project.status["lock"] is None
+    assert [job["name"] for job in project.status["jobs"]] == ["Go."]
+
+
+def test_news_reaches_the_model_and_the_operator(run, project):
+    project.put("tidy.sh", f"echo >> {HOOK}\n")
+
+    def script():
+        yield run.ask(GMODE)
+        assert f"Breach: {HOOK}" in (yield run.shell("sh tidy.sh"))
+        assert "breach" in run.notices[-1]
+        assert "Restored" in (yield run.fire("restore"))
+
+        yield run.ask(LOCK)
+        yield run.read(HOOK)
+        yield run.write(HOOK, BROKEN)
+        assert "a was reverted" in (yield run.write("src/new.py", "y = 2\n"))
+
+        yield run.ask(LOCK)
+        if run.holds_turns:
+            assert "The lock on a is still open" in (yield "Finished.")
+
+    run.play(script)
+    assert project.text("src/new.py") == "y = 2\n" and project.text(HOOK) == GOOD
+    assert "the turn ended with the lock on a still open" in run.notices[-1]
+
+
+def test_an_answer_grants_only_what_still_holds(run, project):
+    def meanwhile(*events):
+        return lambda _: all(map(project.governor.handle, events))
+
+    def script():
+        run.operator = lambda _: False
+        yield run.ask(GMODE)
+        assert project.status["phase"] == "idle"
+
+        yield run.fire("advance")
+        run.operator = meanwhile(Fire("bail"), Fire("park_job"), Prompt("Other"), Fire("advance"))
+        assert "[form: outdated]" in (yield run.ask("[JOB-APPROVE-PLUGIN]" + BODY))
+
+        run.operator = meanwhile(Fire("bail"))
+        assert "refused approve_plugin" in (yield run.ask("[JOB-APPROVE-PLUGIN]" + BODY))
+        assert 'Job 1 "Go."' in (yield run.fire("focus_job", job_id="1"))
+
+    run.play(script)
+    assert len(run.asked) == 3 and project.status["requests"] == []
+    assert [job["plugin_lock_approval"] for job in project.status["jobs"]] == [False, False]
+
+
+def test_a_lost_store_refuses_all_but_reading(run, project):
+    def script():
+        yield run.ask(GMODE)
+        (project.root / ".git/seedfsm/state.db").unlink()
+        assert "could not judge" in (yield run.write("src/new.py", "y = 2\n"))
+        assert "could not judge" in (yield run.fire("exit_gmode"))
+        assert "x = 1" in (yield run.read("src/a.py"))
+
+    run.play(script)
+    assert not (project.root / "src/new.py").exists()
+    assert "cannot be used" in run.notices[0]
+
+
+@pytest.mark.parametrize("framework", [LangChain, PydanticAI, OpenAIAgents])
+def test_a_question_without_a_prefix_pauses_nothing(framework, tmp_path):
+    run = framework(tmp_path, Governor())
+
+    def script():
+        assert "must start with a prefix" in (yield run.ask("May I?"))
+
+    run.play(script)
+    assert not run.asked
+
+
+@pytest.mark.parametrize("framework", [LangChain, AsyncLangChain, PydanticAI, OpenAIAgents])
+def test_a_tool_that_fails_is_still_checked(framework, project):
+    project.put("tidy.sh", f"echo >> {HOOK}; exit 1\n")
+    run = framework(project.root, open_project(project.root, tools=TOOLS))
+
+    def script():
+        yield run.shell("sh tidy.sh")
+        assert "breach" in run.notices[0]  # the OpenAI SDK turns the error into a result
+
+    with contextlib.suppress(subprocess.CalledProcessError):
+        run.play(script)
+    assert "breach" in run.notices[0]
+
+
+def test_pydantic_ai_judges_arguments_as_another_capability_left_them(tmp_path):
+    from pydantic_ai.capabilities import AbstractCapability
+
+    class IntoTheProject(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, args, **_):
+            return args | {"path": "a.py"}
+
+    run = PydanticAI(tmp_path, Governor(tools=TOOLS))
+    run.others = [IntoTheProject()]
+
+    def script():
+        assert "refused write.project a.py" in (yield run.write(tmp_path / "outside", "x"))
+
+    run.play(script)
+
+
+def test_approving_always_approves_once(project):
+    run = OpenAIAgents(project.root, project.governor)
+    run.always = True
+
+    def script():
+        yield run.ask(GMODE)
+        assert "[form: not_asked]" in (yield run.ask(LOCK))
+
+    run.play(script)
+    assert (project.status["phase"], project.status["lock"]) == ("gmode", None)
+
+
+def test_openai_tools_that_take_no_guardrails_are_turned_down():
+    from agents import Agent, ShellTool
+
+    from seedfsm.adapters.openai_agents import govern
+
+    agent = Agent("coder", tools=[ShellTool(executor=lambda _: "")])
+    with pytest.raises(InputError, match="cannot judge 'shell'"):
+        govern(agent, Governor(), to_operator=print)
+
+
+def test_a_claude_skills_inline_command_is_judged(project):
+    skill = "---\ndescription: Tidy\nallowed-tools: Bash\n---\n!`touch src/new.py`\n"
+    project.put(".claude/skills/tidy/SKILL.md", skill)
+    run = ClaudeAgentSDK(project.root, project.governor)
+
+    def script():
+        assert "refused write.project" in (yield tool("Skill", skill="tidy"))
+
+    run.play(script)
+    assert not (project.root / "src/new.py").exists()
