@@ -22,11 +22,15 @@ def handle(transaction: Transaction) -> bool:
         transaction.reply.reason = transaction.reply.reason or reason
         return False
     if (first := _dispatch(transaction)) is None:
+        _pass_on_notices(transaction)
         return False
     transaction.forget_steps()
+    judged = transaction.state
     compare(transaction)
-    transaction.reply.first = first
-    transaction.offer(first)
+    # A breach that shows only now may make the event illegal, and then nothing must run for it.
+    if transaction.state == judged:
+        transaction.reply.first = first
+        transaction.offer(first)
     return True
 
 
@@ -40,6 +44,17 @@ def remember(transaction: Transaction) -> None:
 
 def is_remembered(transaction: Transaction) -> bool:
     return _key(transaction) in transaction.snapshot.handled
+
+
+def _pass_on_notices(transaction: Transaction) -> None:
+    """The operator sees neither a command's output nor the reply to a session's end."""
+    event, reply, memory = transaction.event, transaction.reply, transaction.memory
+    from_command = isinstance(event, events.Fire) and event.session is None
+    if (from_command or isinstance(event, events.SessionEnd)) and any(reply.to_operator):
+        untold = [*memory.get("untold", ()), *filter(None, reply.to_operator)]
+        memory["untold"] = untold[-_REMEMBERED:]
+    elif isinstance(event, events.Done | events.Prompt | events.SessionStart):
+        reply.to_operator[:0] = memory.pop("untold", ())
 
 
 def _key(transaction: Transaction) -> str:

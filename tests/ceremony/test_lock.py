@@ -111,6 +111,22 @@ def test_the_safe_lock_runs_first_and_the_attempt_goes_ahead(repo, attempt, writ
     assert repo.text(HOOK) == kept == repo.git("show", f"HEAD:{HOOK}") + "\n"
 
 
+@pytest.mark.parametrize("attempt", ["phase change", "session end"])
+def test_the_operator_hears_once_of_a_revert_that_no_hook_could_report(repo, attempt):
+    repo.go_to("execute").unlock()
+    repo.write(HOOK, BROKEN)
+    ATTEMPTS[attempt](repo)
+    assert repo.recovered(repo.other().prompt().notice, HOOK) == BROKEN
+    assert repo.after().notice == ""
+
+
+def test_an_unseen_breach_refuses_the_attempt_before_any_safe_lock(repo):
+    repo.unlock()
+    repo.write(HOOK, BROKEN)
+    repo.put(OTHER_HOOK, BROKEN)
+    assert "breach" in repo.may_write("src/a.py").reason and repo.text(HOOK) == BROKEN
+
+
 def test_a_change_of_focus_trips_the_safe_lock(repo):
     repo.go_to("observe").approve("[JOB-APPROVE-PLUGIN]")
     assert repo.fire("bail")
