@@ -16,7 +16,15 @@ def init(site: Site, source: str, harness: Harness, environ: Mapping[str, str]) 
     """A second call keeps the spec, the state and the seal. What cannot work changes nothing."""
     if install.is_sealed(site):
         project = Project(site)
-        _rewire(project, harness, harness.wiring(site, project.governor(environ).spec), environ)
+        wanted, path = (
+            harness.wiring(site, project.governor(environ).spec),
+            _settings(site, harness),
+        )
+        old = wiring.installed(harness, site)
+        wiring.rewired(wiring.read(path), old, wanted, path)
+        # The seal comes first: once the wiring is written, nothing says what the old one was.
+        _reseal(project, harness, old, wanted, environ)
+        wiring.write(harness, site, wanted)
     else:
         spec, files = install.draft_spec(site, source, environ)
         wanted, path = harness.wiring(site, spec), _settings(site, harness)
@@ -24,13 +32,17 @@ def init(site: Site, source: str, harness: Harness, environ: Mapping[str, str]) 
         project = install.create(site, files)
         wiring.write(harness, site, wanted)
         install.take_seal(project, spec, environ)
-    Git(site.root, environ).exclude(harness.settings, site.common_directory)
+    Git(site.root, environ).exclude(harness.settings)
     return project
 
 
 def uninstall(project: Project, harness: Harness, environ: Mapping[str, str]) -> None:
     """The hooks come out first, so that this works even when the store does not."""
-    _rewire(project, harness, {}, environ)
+    install.refuse_newer(project.site)
+    _settings(project.site, harness)
+    old = wiring.installed(harness, project.site)
+    wiring.write(harness, project.site, {})
+    _reseal(project, harness, old, {}, environ)
 
 
 def _settings(site: Site, harness: Harness) -> Path:
@@ -42,9 +54,10 @@ def _settings(site: Site, harness: Harness) -> Path:
     return path
 
 
-def _rewire(project: Project, harness: Harness, wanted: Json, environ: Mapping[str, str]) -> None:
-    path, old = _settings(project.site, harness), wiring.installed(harness, project.site)
-    wiring.write(harness, project.site, wanted)
+def _reseal(
+    project: Project, harness: Harness, old: Json, wanted: Json, environ: Mapping[str, str]
+) -> None:
+    path = project.site.root / harness.settings
 
     def edit(sealed: bytes) -> bytes:
         before = wiring.parse(path, sealed)

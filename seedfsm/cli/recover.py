@@ -11,6 +11,7 @@ from pathlib import Path
 from seedfsm.cli.common import current_site, print_json
 from seedfsm.core.text import listing, one_line
 from seedfsm.errors import InputError
+from seedfsm.governor.install import refuse_newer
 from seedfsm.workspace.files import write_file
 from seedfsm.workspace.vault import Vault
 
@@ -22,7 +23,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    vault = Vault(current_site().vault)
+    refuse_newer(site := current_site())
+    vault = Vault(site.vault)
     if args.id is None:
         _list(vault, args.json)
         return 0
@@ -31,15 +33,16 @@ def run(args: argparse.Namespace) -> int:
     files = {args.directory / path: entry for path, entry in vault.find(args.id).items()}
     if taken := [str(path) for path in files if os.path.lexists(path)]:
         raise InputError(f"nothing was written, because this exists already: {listing(taken)}")
+    contents = {path: vault.data(entry) for path, entry in files.items()}
     for path, entry in files.items():
-        write_file(path, entry.partition(" ")[0], vault.data(entry))
+        write_file(path, entry.partition(" ")[0], contents[path])
         print(one_line(str(path)))
     return 0
 
 
 def _list(vault: Vault, as_json: bool) -> None:
     saved = {
-        id_: (time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when)), list(vault.find(id_)))
+        id_: (time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(when)), _paths(vault, id_))
         for id_, when in vault.displaced().items()
     }
     if as_json:
@@ -49,3 +52,9 @@ def _list(vault: Vault, as_json: bool) -> None:
     else:
         lines = (f"{id_}  {when}  {listing(paths)}" for id_, (when, paths) in saved.items())
         print("\n".join(lines) or "Nothing has been displaced.")
+
+
+def _paths(vault: Vault, id_: str) -> list[str]:
+    """One damaged entry must not hide the others."""
+    files, lost = vault.salvage(vault.tree_of(id_))
+    return [*files, *(f"{path} (damaged)".strip() for path in lost)]

@@ -10,7 +10,7 @@ from attrs import evolve
 from seedfsm.core.context import Context
 from seedfsm.core.events import Event
 from seedfsm.core.surfaces import Atlas
-from seedfsm.errors import InputError, StoreError
+from seedfsm.errors import InputError, StoreError, WorkspaceError
 from seedfsm.governor.project import Project
 from seedfsm.governor.snapshot import decode, encode
 from seedfsm.governor.transaction import Reply, Transaction
@@ -18,8 +18,8 @@ from seedfsm.governor.vetting import vet
 from seedfsm.spec import sources
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.resolved import Spec
-from seedfsm.store import Ledger, SQLiteStore
-from seedfsm.workspace.files import overlay, replace_file
+from seedfsm.store import Ledger, NewerFormat, SQLiteStore
+from seedfsm.workspace.files import add_files, overlay
 from seedfsm.workspace.git import Git
 from seedfsm.workspace.scaffold import scaffold
 from seedfsm.workspace.site import SPEC_DIRECTORY, SPEC_FILE, Site
@@ -41,11 +41,29 @@ def site_for(directory: Path) -> Site:
 
 
 def is_sealed(site: Site) -> bool:
+    """False before the first `init` has finished. A store that has lost its seal raises."""
     if site.database.exists():
-        return "seal" in decode(SQLiteStore(site.database).read().snapshot).memory
-    if Vault(site.vault).last_seal():
-        raise StoreError(f"The store {site.database} is missing. Rebuild it with `seedfsm repair`.")
-    return False
+        ledger = SQLiteStore(site.database).read()
+        if ledger == Ledger():
+            return False
+        if "seal" in decode(ledger.snapshot).memory:
+            return True
+    elif not Vault(site.vault).last_seal():
+        return False
+    raise StoreError(
+        f"The store {site.database} is missing or has lost its seal."
+        " The operator rebuilds it with `seedfsm repair`."
+    )
+
+
+def refuse_newer(site: Site) -> None:
+    """For a command that works with a damaged store, but may not touch one of a later release."""
+    try:
+        is_sealed(site)
+    except NewerFormat as error:
+        raise WorkspaceError(str(error)) from None
+    except StoreError:
+        pass
 
 
 def draft_spec(
@@ -75,8 +93,7 @@ def draft_spec(
 def create(site: Site, files: Mapping[str, bytes]) -> Project:
     site.store.mkdir(0o700, parents=True, exist_ok=True)
     (site.git_directory / "seedfsm").chmod(0o700)
-    for name, data in files.items():
-        replace_file(site.root / SPEC_DIRECTORY / name, data)
+    add_files(site.root / SPEC_DIRECTORY, files)
     SQLiteStore.create(site.database)
     Vault.create(site.vault)
     return Project(site)

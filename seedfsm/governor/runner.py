@@ -35,6 +35,7 @@ class Runner:
         self._reply = Reply()
         self._claim: ExitStack | None = None
         self._recovered = False
+        self._interrupted = False  # the work that is claimed was begun by another event
 
     def finish(self) -> Verdict:
         try:
@@ -61,7 +62,7 @@ class Runner:
             reply.reason, reply.cause = "", None
         abandoned = pending_work(transaction.spec, transaction.state)
         if abandoned and not self._recovered and not reply.first and self._try_claim():
-            self._recovered = True
+            self._recovered = self._interrupted = True
             return True
         return handling.handle(transaction)
 
@@ -117,6 +118,8 @@ class Runner:
         try:
             self._world.require(start.spec, [name])
             trigger = self._world.work[name](context)
+            if self._interrupted:
+                _tell_of_resumption(name, context, self._reply)
             changed = {k: v for k, v in context.memory.items() if remembered.get(k) != v}
             self._update(lambda transaction: _end(transaction, name, trigger, context, changed))
         except Exception as error:
@@ -126,7 +129,18 @@ class Runner:
             self._reply.to_operator.append(message)
             self._update(lambda transaction: _note_failure(transaction, name, cause))
             return False
+        finally:
+            self._interrupted = False
         return True
+
+
+def _tell_of_resumption(work: str, context: Context, reply: Reply) -> None:
+    context.evidence["resumed"] = True
+    told = f"seedfsm: {work} had been interrupted, and was run again."
+    if saved := context.evidence.get("saved"):
+        told += f" What it displaced is saved: `seedfsm recover {saved} DIR`."
+    reply.to_agent.append(told)
+    reply.to_operator.append(told)
 
 
 def _end(

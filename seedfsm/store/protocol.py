@@ -6,6 +6,12 @@ from typing import Protocol
 
 from attrs import frozen
 
+from seedfsm.errors import StoreError
+
+
+class NewerFormat(StoreError):
+    """A later release wrote the store. It is not damaged, and nothing may change it."""
+
 
 @frozen
 class Ledger:

@@ -1,5 +1,6 @@
 """A store that processes share: one SQLite file."""
 
+import errno
 import os
 import sqlite3
 import weakref
@@ -7,12 +8,15 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from attrs import frozen
+
 from seedfsm.errors import StoreError
-from seedfsm.store.protocol import Change, Ledger
+from seedfsm.store.protocol import Change, Ledger, NewerFormat
 
 FORMAT = 1
 WAIT = 20.0  # seconds: well inside a hook's time-out, so that the refusal is ours and says why
 _PAGE = 1000
+_FORBIDDEN = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 # The snapshot has a table of its own, so that an entry that moves nothing does not rewrite it.
 _SCHEMA = f"""
@@ -31,8 +35,21 @@ _REPAIRS = {
     "SQLITE_FULL": "Free some disk space.",
     "SQLITE_IOERR": "Check the disk and its free space.",
     "SQLITE_READONLY": "Make its directory and files writable.",
+    "SQLITE_CANTOPEN": "Make its directory and files writable, and check the disk's free space.",
+    "SQLITE_PROTOCOL": "Other processes kept it too busy; try again.",
 }
 _REBUILD = "The operator rebuilds it with `seedfsm repair`, which keeps the vault."
+_STORES: "weakref.WeakSet[SQLiteStore]" = weakref.WeakSet()
+
+
+@frozen
+class Remains:
+    """What a store still gives up. `damage` is empty if SQLite finds nothing wrong with it."""
+
+    damage: str
+    snapshot: str = ""
+    head: tuple[int, str] | None = None  # the length and last digest of the journal
+    entries: tuple[str, ...] = ()
 
 
 class SQLiteStore:
@@ -44,6 +61,7 @@ class SQLiteStore:
         self._idle: list[sqlite3.Connection] = []
         self._inode: int | None = None
         weakref.finalize(self, _close_all, self._idle)
+        _STORES.add(self)
 
     @classmethod
     def create(cls, path: str | os.PathLike[str]) -> "SQLiteStore":
@@ -85,6 +103,7 @@ class SQLiteStore:
         query = f"SELECT seq, json FROM journal WHERE seq > ? ORDER BY seq LIMIT {_PAGE}"
         while True:
             with self._connection() as connection:
+                self._ledger(connection)
                 page = connection.execute(query, [after]).fetchall()
             if not page:
                 return
@@ -108,13 +127,48 @@ class SQLiteStore:
     def close(self) -> None:
         _close_all(self._idle)
 
-    def _ledger(self, connection: sqlite3.Connection) -> Ledger:
-        [version] = connection.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
-            raise StoreError(
+    def salvage(self) -> Remains:
+        """Read all that can be read. A fault that is not damage, such as a full disk, raises."""
+        if not self.path.exists():
+            return Remains("it is missing")
+        faults: list[str] = []
+
+        def rows(query: str) -> Iterator[tuple[object, ...]]:
+            try:
+                yield from connection.execute(query)
+            except sqlite3.DatabaseError as error:
+                if _code(error) in _REPAIRS:
+                    raise
+                faults.append(str(error))
+
+        with self._explained(), closing(self._open()) as connection:
+            connection.text_factory = lambda data: data.decode(errors="replace")
+            connection.execute("BEGIN")
+            faults += [str(found) for [found] in rows("PRAGMA quick_check(1)") if found != "ok"]
+            list(rows("PRAGMA writable_schema = ON"))  # or SQLite will not read a truncated file
+            for [version] in rows("PRAGMA user_version"):
+                self._require_format(version)
+            snapshots = [text for [text] in rows("SELECT json FROM snapshot")]
+            heads = list(rows("SELECT length, digest FROM head"))
+            entries = tuple(str(text) for [text] in rows("SELECT json FROM journal ORDER BY seq"))
+        snapshot, head = "", None
+        match snapshots:
+            case [str() as snapshot]:
+                pass
+        match heads:
+            case [(int() as length, str() as digest)]:
+                head = length, digest
+        return Remains(next(iter(faults), ""), snapshot, head, entries)
+
+    def _require_format(self, version: object) -> None:
+        if isinstance(version, int) and version > FORMAT:
+            raise NewerFormat(
                 f"The store {self.path} has format {version}, and this seedfsm reads {FORMAT}."
                 " Upgrade seedfsm; the store was not touched."
             )
+
+    def _ledger(self, connection: sqlite3.Connection) -> Ledger:
+        self._require_format(*connection.execute("PRAGMA user_version").fetchone())
         match connection.execute("SELECT json, length, digest FROM snapshot, head").fetchall():
             case [(str() as snapshot, int() as length, str() as digest)]:
                 return Ledger(snapshot, length, digest)
@@ -131,7 +185,8 @@ class SQLiteStore:
             try:
                 connection = self._idle.pop()
             except IndexError:
-                connection = self._connect()
+                connection = self._open()
+                connection.execute("PRAGMA synchronous = NORMAL")
         try:
             with self._explained((sqlite3.Error,)):
                 yield connection
@@ -140,13 +195,11 @@ class SQLiteStore:
             raise
         self._idle.append(connection)
 
-    def _connect(self) -> sqlite3.Connection:
+    def _open(self) -> sqlite3.Connection:
         uri = f"{self.path.as_uri()}?mode=rw"
-        connection = sqlite3.connect(
+        return sqlite3.connect(
             uri, self._wait, uri=True, isolation_level=None, check_same_thread=False
         )
-        connection.execute("PRAGMA synchronous = NORMAL")
-        return connection
 
     @contextmanager
     def _explained(
@@ -155,13 +208,26 @@ class SQLiteStore:
         try:
             yield
         except kinds as error:
-            code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-            if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
-                code = "SQLITE_READONLY" if isinstance(error, PermissionError) else "SQLITE_IOERR"
-            repair = _REPAIRS.get(code, _REBUILD)
+            repair = _REPAIRS.get(_code(error), _REBUILD)
             raise StoreError(f"The store {self.path} cannot be used: {error}. {repair}") from error
+
+
+def _code(error: Exception) -> str:
+    if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
+        return "SQLITE_READONLY" if error.errno in _FORBIDDEN else "SQLITE_IOERR"
+    return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
 
 
 def _close_all(connections: list[sqlite3.Connection]) -> None:
     while connections:
         connections.pop().close()
+
+
+def _close_stores() -> None:
+    for store in list(_STORES):
+        store.close()
+
+
+# A child would believe that it holds its parent's locks on the file, which can corrupt it.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_stores)

@@ -1,6 +1,7 @@
 """The work of the lock: birth, tests, commit and revert. Each can be run again after a crash."""
 
-from collections.abc import Callable, Collection, Mapping
+import hashlib
+from collections.abc import Callable, Mapping
 
 from attrs import frozen
 
@@ -10,7 +11,7 @@ from seedfsm.core.text import listing, one_line
 from seedfsm.errors import WorkspaceError
 from seedfsm.spec.resolve import ENGINE_SETTINGS
 from seedfsm.spec.resolved import Spec
-from seedfsm.workspace.files import Changes, WorkTree, differences, inside
+from seedfsm.workspace.files import Changes, WorkTree, differences, inside, overlay
 from seedfsm.workspace.git import Git
 from seedfsm.workspace.seal import Seal, only_sealed, sealed_paths, watched_paths
 from seedfsm.workspace.site import Site
@@ -71,15 +72,14 @@ class Ceremony:
 
     def commit_and_seal_tested_tree(self, context: Context) -> str:
         tested = self._tested(context)
+        if not self._drifted(context, tested):
+            self._commit(context, "Update", tested)
         if self._drifted(context, tested):
-            return "changed_again"
-        parent = self.git.head()
-        paths = self._commit(context, "Update", tested)
-        if self._drifted(context, tested):
-            if context.evidence.pop("commit", None):
+            context.evidence.pop("commit", None)
+            if commit := self._landed(context):
                 # A git hook has put untested content into the commit, which must not stand.
-                self.git.undo_commit(parent)
-                self.git.unstage(paths)
+                self.git.undo_commit(commit)
+                self.git.unstage(self._dirty(context))
             return "changed_again"
         self.seal.renew(context, self.seal.with_plugin(context, locked_directory(context), tested))
         return "sealed"
@@ -87,19 +87,29 @@ class Ceremony:
     def save_and_revert(self, context: Context) -> str:
         directory = locked_directory(context)
         sealed = inside(self.seal.files(context), directory)
-        found = self.tree.scan([directory], sealed_paths(context.atlas))
+        found = self.tree.snapshot([directory], sealed_paths(context.atlas))
+        # After a crash the disk no longer shows all that is being reverted; the vault does.
+        reverted = differences(self.tree.vault.keep_first(_lock_key(context), found), sealed)
+        self.seal.taint(context, reverted)
         self.seal.taint(context, differences(found, sealed))
-        self.restore(context, differences(sealed, found))
+        wanted = {path: sealed.get(path) for path in [*reverted, *differences(sealed, found)]}
+        self.restore(context, wanted, overlay({}, reverted))
         context.evidence |= {
             "plugin": context.lock("plugin"),
             "checkpoint": context.lock("checkpoint_ref"),
         }
         return "reverted"
 
-    def restore(self, context: Context, wanted: Changes) -> None:
-        saved = self.tree.put_back(wanted)
+    def restore(self, context: Context, wanted: Changes, displaced: Files | None = None) -> None:
+        """`displaced` is what the paths held when this was first attempted, if that is known."""
+        failure = self.git.unstage(wanted)  # first: once the files are back, nothing asks for it
+        first = self.tree.vault.keep_displaced(displaced) if displaced else None
+        last = self.tree.put_back(wanted)
+        saved = first or last
         said = f"What it displaced is saved: `seedfsm recover {saved} DIR`." if saved else ""
-        if failure := self.git.unstage(wanted):
+        if last and displaced and self.tree.vault.find(last).items() - displaced.items():
+            said += f" What else was in the way is saved as {last}."
+        if failure:
             said += f" The files could not be unstaged: {failure}"
         context.details["recovery"] = said
         context.evidence |= {"paths": list(wanted), "saved": saved}
@@ -112,7 +122,8 @@ class Ceremony:
         return differences(tested, found)
 
     def _return_to(self, context: Context, tested: Files) -> None:
-        if saved := self.tree.put_back(self._drifted(context, tested)):
+        drifted = self._drifted(context, tested)
+        if drifted and (saved := self.tree.put_back(drifted)):
             context.evidence["saved"] = saved
 
     def _suite_run(self, context: Context, directory: str) -> SuiteRun:
@@ -121,24 +132,39 @@ class Ceremony:
             self.site.root / directory, environ, test_timeout(context.spec), self.progress
         )
 
-    def _commit(self, context: Context, verb: str, files: Files) -> Collection[str]:
-        """Commit the plugin if git will, and say what came of it. Returns the paths offered."""
-        git, directory = self.git, locked_directory(context)
-        keep = watched_paths(context.atlas)
-        dirty = {path: code for path, code in git.dirty(directory).items() if keep(path)}
-        ignored = sorted(git.would_ignore(only_sealed(context.atlas, files)))
-        said = []
-        if dirty and (
-            refusal := git.commit(dirty, _message(context, verb), test_timeout(context.spec))
-        ):
+    def _dirty(self, context: Context) -> dict[str, str]:
+        keep, git = watched_paths(context.atlas), self.git
+        return {
+            path: code
+            for path, code in git.dirty(locked_directory(context)).items()
+            if keep(path) and not git.submodule(f"{path}/.")
+        }
+
+    def _landed(self, context: Context) -> str | None:
+        """The commit that this work made, be it in an attempt that crashed."""
+        commit = self.git.head_with(_lock_trailer(context))
+        return commit if commit != context.lock("checkpoint_ref") else None
+
+    def _commit(self, context: Context, verb: str, files: Files) -> None:
+        """Commit the plugin if git will, and say what came of it."""
+        git, dirty, said = self.git, self._dirty(context), []
+        refusal = None
+        if dirty and self._landed(context):
+            git.unstage(dirty)  # git was stopped between moving HEAD and writing the index
+            dirty = self._dirty(context)
+        if dirty:
+            refusal = git.commit(dirty, _message(context, verb), test_timeout(context.spec))
+        if commit := git.head() if dirty and not refusal else self._landed(context):
+            context.evidence["commit"] = commit
+            said.append(f"Committed as {commit:.7}.")
+        elif refusal:
             said.append(f"It is sealed, but {listing(dirty)} is left to commit, because: {refusal}")
-        elif dirty:
-            context.evidence["commit"] = commit = git.head()
-            said.append(f"Committed as {commit!s:.7}.")
-        if ignored:
+        if ignored := sorted(git.would_ignore(only_sealed(context.atlas, files))):
             said.append(f"Sealed but left to commit, because git ignores it: {listing(ignored)}.")
+        changed = self.seal.with_plugin(context, locked_directory(context), files)
+        if nested := sorted(set(map(git.submodule, changed)) - {""}):
+            said.append(f"Sealed but left to commit in its own repository: {listing(nested)}.")
         context.details["outcome"] = " ".join(said) or "It is sealed; git had nothing to commit."
-        return dirty
 
 
 def test_timeout(spec: Spec) -> int:
@@ -154,7 +180,15 @@ def _conclude(context: Context, run: SuiteRun) -> str:
 def _message(context: Context, verb: str) -> str:
     plugin, job = one_line(context.lock("plugin")), context.state.job
     body = f'For the job "{one_line(str(job.get("name")))}".\n\n' if job else ""
-    trailers = (
-        f"Seedfsm-Job: {job['id'] if job else 'none'}\nSeedfsm-Lock: {plugin} {context.lock('id')}"
-    )
+    trailers = f"Seedfsm-Job: {job['id'] if job else 'none'}\n{_lock_trailer(context)}"
     return f"{verb} plugin {plugin}\n\n{body}{trailers}\n"
+
+
+def _lock_trailer(context: Context) -> str:
+    return f"Seedfsm-Lock: {one_line(context.lock('plugin'))} {context.lock('id')}"
+
+
+def _lock_key(context: Context) -> str:
+    """An id alone can come again, once `repair` has had to shorten the journal."""
+    identity = [context.lock(name) for name in ("plugin", "id", "opened", "checkpoint_ref")]
+    return hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import stat
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -53,11 +54,16 @@ class WorkTree:
 
     def put_back(self, wanted: Changes) -> str | None:
         """Make these paths as given. Returns the id under which what they held was saved."""
-        held = self.snapshot(wanted, lambda path: path in wanted)
+        held = self._in_the_way(wanted)
         changing = {path: entry for path, entry in wanted.items() if held.get(path) != entry}
-        lost = {path: held[path] for path in changing if path in held}
-        displaced = self.vault.keep_displaced(lost) if lost else None
         contents = {path: self.vault.data(entry) for path, entry in changing.items() if entry}
+        # Not `save`, which trusts a copy that the vault has already: that may be damaged.
+        lost = {
+            path: self.vault.add(*self._scanner.read(path))
+            for path, entry in held.items()
+            if entry != wanted.get(path)
+        }
+        displaced = self.vault.keep_displaced(lost) if lost else None
         # Removals first: a link or a file may stand where a directory has to be.
         for path in [path for path in lost if path not in contents]:
             (self.root / path).unlink()
@@ -65,8 +71,19 @@ class WorkTree:
                 for parent in Path(path).parents[:-1]:
                     (self.root / parent).rmdir()
         for path, data in contents.items():
+            if (self.root / path).is_dir() and not (self.root / path).is_symlink():
+                shutil.rmtree(self.root / path)  # its files are saved and gone
             write_file(self.root / path, str(changing[path]).partition(" ")[0], data)
         return displaced
+
+    def _in_the_way(self, wanted: Changes) -> Files:
+        """The files at these paths, and those that keep a wanted file from being there."""
+        files = {path for path, entry in wanted.items() if entry}
+        above = {parent.as_posix() for path in files for parent in Path(path).parents[:-1]}
+        return {
+            **self.scan([*wanted.keys() - files, *above], lambda path: not path.endswith("/")),
+            **self.scan(files, lambda _: True),
+        }
 
 
 def write_file(path: Path, mode: str, data: bytes) -> None:
@@ -92,8 +109,23 @@ def replace_file(path: Path, data: bytes, permissions: int = 0o666) -> None:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.draft")
-    draft.touch(permissions)
-    if path.exists():
-        draft.chmod(path.stat().st_mode)
-    draft.write_bytes(data)
-    draft.replace(path)
+    try:
+        draft.touch(permissions)
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def add_files(directory: Path, files: Mapping[str, bytes]) -> None:
+    """A directory that is new appears with all of its files or not at all."""
+    is_new = not directory.exists()
+    target = directory.with_name(f"{directory.name}.draft") if is_new else directory
+    if is_new and target.exists():
+        shutil.rmtree(target)
+    for name, data in files.items():
+        replace_file(target / name, data)
+    if is_new:
+        target.rename(directory)

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from seedfsm.errors import WorkspaceError
@@ -12,39 +12,62 @@ from seedfsm.workspace import process
 
 # Set inside a git hook, these would point every command at some other tree or index.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+_PATH_MODES = tuple(f"GIT_{mode}_PATHSPECS" for mode in ("LITERAL", "GLOB", "NOGLOB", "ICASE"))
+_SUBMODULE = "160000"
 _GIT = ("git", "--literal-pathspecs", "--no-optional-locks")
-_LOG = ("log", "--first-parent", "--no-show-signature", "--no-follow", "--no-color")
+# `--ignore-missing` makes an unborn HEAD an empty history.
+_LOG = ("log", "--first-parent", "--no-show-signature", "--no-follow", "--ignore-missing")
 _FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
 class Git:
-    """All paths, given or returned, are relative to `root`."""
+    """All paths, given or returned, are relative to `root`.
+
+    A question about a path in a submodule is put to the submodule. Nothing is committed there.
+    """
 
     def __init__(self, root: Path, environ: Mapping[str, str]) -> None:
         self.root = root
-        self.environ = {name: value for name, value in environ.items() if name not in _REDIRECTS}
+        self.environ = {k: v for k, v in environ.items() if k not in _REDIRECTS + _PATH_MODES}
 
     def head(self) -> str | None:
         return self._run("rev-parse", "--quiet", "--verify", "HEAD", ok=(0, 1)).strip() or None
 
+    def head_with(self, line: str) -> str | None:
+        """The commit at HEAD, if its message has this line."""
+        commit, *message = self._run(*_LOG, "-1", "--format=%H%n%B", "HEAD", "--").split("\n")
+        return commit if line in message else None
+
     def commits_since(self, history: str, directory: str, most: int) -> list[str]:
         """First-parent commits to a directory since the last one to its history, newest first."""
-        # `--ignore-missing` makes an unborn HEAD an empty history.
-        log = (*_LOG, "--ignore-missing")
-        last = self._run(*log, "-1", "--format=%H", "HEAD", "--", history).strip()
+        [(_, git, [directory])] = self._by_repository([f"{directory}/."])
+        last = self._last_change(history)[1]
         span = ["HEAD", f"^{last}"] if last else ["HEAD"]
-        found = self._run(*log, f"-{most}", "-z", "--format=%h %s", *span, "--", directory)
-        return _split(found)
+        return _split(git._run(*_LOG, f"-{most}", "-z", "--format=%h %s", *span, "--", directory))
+
+    def hides_history(self, path: str) -> bool:
+        """Whether a file's last change may lie beyond the edge of a shallow clone."""
+        git, last = self._last_change(path)
+        edge = git._own_file("shallow")
+        return edge.is_file() and (not last or last in edge.read_text().split())
 
     def tracked(self, *paths: str) -> list[str]:
-        return _split(self._run("ls-files", "-z", "--", *paths))
+        return _split(self._run("ls-files", "-z", "--recurse-submodules", "--", *paths))
+
+    def submodule(self, path: str) -> str:
+        """The directory, with its slash, of the nested repository that holds a path; else ""."""
+        while path := path.rpartition("/")[0]:
+            if os.path.lexists(f"{self.root}/{path}/.git"):
+                return path + "/"
+        return ""
 
     def named(self, globs: Collection[str]) -> list[str]:
         """The files that match, ignored ones too, except those inside an ignored directory."""
-        listing = ("--no-literal-pathspecs", "ls-files", "-z", "--exclude-standard", "--others")
+        listing = ("--no-literal-pathspecs", "ls-files", "-z", "--exclude-standard")
         patterns = ["--", *(f":(glob){pattern}" for pattern in globs)]
-        kinds = [("--cached",), ("--ignored", "--directory")] if globs else []
-        return [path for kind in kinds for path in _split(self._run(*listing, *kind, *patterns))]
+        kinds = ["--recurse-submodules", "--others", "--others --ignored --directory"]
+        found = (self._run(*listing, *kind.split(), *patterns) for kind in kinds if globs)
+        return _split("".join(found))
 
     def ignored(self, *paths: str, whole_directories: bool = False) -> list[str]:
         flags = [
@@ -53,26 +76,36 @@ class Git:
             "--exclude-standard",
             *["--directory"] * whole_directories,
         ]
-        return _split(self._run("ls-files", "-z", *flags, "--", *paths))
+        nested = (f"{path}/." for path, _, mode in self._index(paths) if mode == _SUBMODULE)
+        return [
+            prefix + path
+            for prefix, git, inner in self._by_repository([*paths, *nested] or ["."])
+            for path in _split(git._run("ls-files", "-z", *flags, "--", *inner))
+        ]
 
     def would_ignore(self, paths: Iterable[str]) -> set[str]:
         """Those of the paths that git would not track, whether or not they exist."""
         arguments = ("--no-literal-pathspecs", "check-ignore", "-z", "--stdin")
-        found = self._run(*arguments, paths=[f"./{path}" for path in paths], ok=(0, 1, 128))
-        return {path.removeprefix("./") for path in _split(found)}
+        return {
+            prefix + path.removeprefix("./")
+            for prefix, git, inner in self._by_repository(paths)
+            for path in _split(git._run(*arguments, paths=map("./".__add__, inner), ok=(0, 1, 128)))
+        }
 
-    def exclude(self, path: str, common_directory: Path) -> None:
+    def exclude(self, path: str) -> None:
         """Keep an untracked file out of commits, without touching any file that is committed."""
         if not self.would_ignore([path]) and not self.tracked(path):
-            pattern = re.sub(r"([*?\[\\])", r"\\\1", f"/{self._prefix()}{path}")
-            (common_directory / "info").mkdir(exist_ok=True)
-            with (common_directory / "info/exclude").open("ab") as file:
+            [(_, git, [path])] = self._by_repository([path])
+            pattern = re.sub(r"([*?\[\\])", r"\\\1", f"/{git._prefix()}{path}")
+            excludes = git._own_file("info/exclude")
+            excludes.parent.mkdir(exist_ok=True)
+            with excludes.open("ab") as file:
                 file.write(os.fsencode(f"\n{pattern}\n"))
 
     def dirty(self, *paths: str) -> dict[str, str]:
         """The files that differ from HEAD or from the index, each with git's two-letter status."""
         flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")
-        lines = _split(self._run("status", *flags, "--", *paths))
+        lines = _split(self._run("status", *flags, "--ignore-submodules=dirty", "--", *paths))
         prefix = self._prefix() if lines else ""
         return {line[3:].removeprefix(prefix): line[:2] for line in lines}
 
@@ -80,9 +113,19 @@ class Git:
         """Those of the paths that are on disk as they are in HEAD, or absent from both."""
         roots = sorted({path.partition("/")[0] for path in paths})
         # A file marked assume-unchanged or skip-worktree looks clean whatever it holds.
-        listed = _split(self._run("ls-files", "-z", "-v", "--", *roots))
-        blind = {line[2:] for line in listed if line[0] != "H"}
-        return set(paths) - blind - self.dirty(*roots).keys() - self.would_ignore(paths)
+        index = {path: tag for path, tag, _ in self._index(roots)}
+        dirty = self.dirty(*roots)
+        clean = {path for path, tag in index.items() if tag == "H" and path not in dirty}
+        # So does an ignored file, and one in a submodule that is not checked out.
+        unknown = [path for path in paths if path not in index and path not in dirty]
+        absent = {path for path in unknown if not os.path.lexists(self.root / path)}
+        found = clean.intersection(paths) | (absent - self.would_ignore(absent))
+        for prefix, git, inner in self._by_repository(paths):
+            if prefix:
+                found -= {prefix + path for path in inner}
+                if prefix[:-1] in clean:  # it is at the commit that HEAD records for it
+                    found |= {prefix + path for path in {".git", *git.matching_head(inner)}}
+        return found.intersection(paths)
 
     def commit(self, status: Mapping[str, str], message: str, timeout: float) -> str | None:
         """Commit these dirty files and nothing else that is staged. Returns why git would not."""
@@ -104,18 +147,42 @@ class Git:
         self.unstage(new)
         return outcome.output or f"git commit ended with status {outcome.status}"
 
-    def undo_commit(self, parent: str | None) -> None:
-        """Take back the commit just made. The index and the files stay."""
-        self._run("update-ref", *(("HEAD", parent) if parent else ("-d", "HEAD")))
+    def undo_commit(self, commit: str) -> None:
+        """Take back the commit at HEAD. The index and the files stay."""
+        parent = self._run("rev-parse", "--quiet", "--verify", f"{commit}^", ok=(0, 1)).strip()
+        self._run("update-ref", *(("HEAD", parent) if parent else ("-d", "HEAD")), commit)
+
+    def stored(self, kind: str, id_: str) -> bytes:
+        """The bytes of an object; none if the repository lacks it."""
+        return os.fsencode(self._run("cat-file", kind, id_, ok=(0, 128)))
 
     def unstage(self, paths: Collection[str]) -> str | None:
         """Returns why git would not."""
         try:
-            if paths:
-                self._run("reset", "--quiet", *_FROM_STDIN, paths=paths)
+            for _, git, inner in self._by_repository(paths):
+                git._run("reset", "--quiet", *_FROM_STDIN, paths=inner)
         except WorkspaceError as error:
             return str(error)
         return None
+
+    def _by_repository(self, paths: Iterable[str]) -> list[tuple[str, "Git", list[str]]]:
+        """Each repository that holds some of the paths: its prefix, and the paths without it."""
+        groups: dict[str, list[str]] = {}
+        for path in paths:
+            groups.setdefault(prefix := self.submodule(path), []).append(path.removeprefix(prefix))
+        return [(at, Git(self.root / at, self.environ), inner) for at, inner in groups.items()]
+
+    def _last_change(self, path: str) -> tuple["Git", str]:
+        [(_, git, inner)] = self._by_repository([path])
+        return git, git._run(*_LOG, "-1", "--format=%H", "HEAD", "--", *inner).strip()
+
+    def _index(self, paths: Iterable[str]) -> Iterator[tuple[str, str, str]]:
+        """Each entry's path, tag and mode."""
+        lines = _split(self._run("ls-files", "-z", "-v", "--stage", "--", *paths))
+        return ((line.partition("\t")[2], line[0], line[2:8]) for line in lines)
+
+    def _own_file(self, name: str) -> Path:
+        return self.root / self._run("rev-parse", "--git-path", name).removesuffix("\n")
 
     def _prefix(self) -> str:
         return self._run("rev-parse", "--show-prefix").removesuffix("\n")

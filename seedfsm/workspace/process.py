@@ -1,8 +1,6 @@
 """Running a program that seedfsm does not control: a test, or git with the user's hooks."""
 
-import contextlib
 import os
-import signal
 import subprocess
 import tempfile
 import threading
@@ -14,6 +12,16 @@ from attrs import frozen
 from seedfsm.core.text import printable
 
 _TAIL = 3000  # bytes
+
+# Reads a process group, and ends it at the next line or when this process dies, however it dies.
+# TERM comes first, so that git takes its lock files away.
+_WARDEN = """
+read group && [ "$group" ] || exit
+read _
+kill -TERM -"$group" || exit
+sleep 0.2
+kill -KILL -"$group"
+"""
 
 
 @frozen
@@ -27,7 +35,7 @@ class Outcome:
 def run(command: Sequence[str], cwd: Path, environ: Mapping[str, str], timeout: float) -> Outcome:
     """Run to the end or the time-out, then end all that the program started."""
     # A file, because a pipe stays open for as long as any child left in the background.
-    with tempfile.TemporaryFile() as log:
+    with tempfile.TemporaryFile() as log, _warden() as warden:
         try:
             process = subprocess.Popen(
                 command,
@@ -43,13 +51,26 @@ def run(command: Sequence[str], cwd: Path, environ: Mapping[str, str], timeout: 
         # `wait(timeout)` polls, which adds up to 50 ms to every command.
         waiter = threading.Thread(target=process.wait)
         try:
+            assert warden.stdin
+            warden.stdin.write(b"%d\n" % process.pid)
             waiter.start()
             waiter.join(max(timeout, 0))
             status = process.returncode
         finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            warden.communicate(b"\n")
+            process.kill()
             process.wait()
         log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL))
         output = printable(log.read().decode(errors="replace")).strip()
     return Outcome(status, output if status is not None else f"{output}\ntimed out".strip())
+
+
+def _warden() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        ["/bin/sh", "-c", _WARDEN],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
