@@ -1,7 +1,7 @@
 """Checking a journal: nothing altered, nothing removed, and each step judged the same again."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from attrs import define, field, frozen
@@ -62,6 +62,29 @@ def replay(exported: dict[str, Any], today: Spec | None = None) -> Iterator[Find
         )
 
 
+@frozen
+class Survey:
+    """How far a journal is unbroken, and what it leads to there."""
+
+    length: int
+    digest: str
+    is_whole: bool
+    state: State | None  # None if its steps can no longer be judged as they were
+    seal: str | None
+
+
+def survey(texts: Sequence[str], head: tuple[int, str] | None) -> Survey:
+    """`head` is the length and the digest at which the journal should end."""
+    run, seal, is_faithful = Replay(), None, True
+    for entry in map(journal.parse, texts):
+        if not run.continues_with(entry):
+            break
+        is_faithful = not list(run.follow([entry])) and (is_faithful or entry["event"] == "repair")
+        seal = entry.get("evidence", {}).get("seal", seal)
+    is_whole = head == (run.seq, run.digest) and run.seq == len(texts)
+    return Survey(run.seq, run.digest, is_whole, run.state if is_faithful else None, seal)
+
+
 @define
 class Replay:
     today: Spec | None = None
@@ -79,18 +102,23 @@ class Replay:
             except (InputError, ValueError, TypeError, LookupError, AttributeError) as error:
                 yield Finding(self.seq, "altered", f"it cannot be replayed: {error}")
 
+    def continues_with(self, entry: Entry) -> bool:
+        body = {key: value for key, value in entry.items() if key != "digest"}
+        return journal.chain(self.digest, body)[0] == entry.get("digest")
+
     def _linked(self, entry: Entry) -> Iterator[Finding]:
         self.seq += 1
-        body = {key: value for key, value in entry.items() if key != "digest"}
         if isinstance(seq := entry.get("seq"), int) and seq > self.seq:
             yield Finding(self.seq, "removed", f"the journal goes on at entry {seq}")
             self.seq = seq
-        elif journal.chain(self.digest, body)[0] != entry.get("digest"):
+        elif not self.continues_with(entry):
             yield Finding(self.seq, "altered", "it does not match its digest")
         self.digest = str(entry.get("digest"))
 
     def _judged(self, entry: Entry) -> Iterator[Finding]:
-        if entry["event"] == "spec":
+        if entry["event"] == "repair":
+            self.state = None  # it says where the state went on from
+        if entry["event"] in ("spec", "repair"):
             rules = entry["evidence"]["rules"]
             self._spec = spec_from_data(json.loads(rules))
             self._same_rules = self.today is None or journal.rules_of(self.today) == rules
