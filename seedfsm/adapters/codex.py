@@ -14,7 +14,6 @@ from seedfsm.adapters.harness import (
     Json,
     answers_in,
     field,
-    hook_command,
     hook_timeout,
     matcher,
     pruned,
@@ -24,7 +23,7 @@ from seedfsm.adapters.patch import parse_patch
 from seedfsm.core import events
 from seedfsm.core.events import Event, Verdict
 from seedfsm.errors import InputError
-from seedfsm.governor.project import Project
+from seedfsm.resident.command import hook_command
 from seedfsm.spec.resolved import Spec
 from seedfsm.workspace.site import Site
 
@@ -78,21 +77,28 @@ class Codex(Harness):
         self, event: Event, payload: Json, site: Site, environ: Mapping[str, str]
     ) -> Event | None:
         if isinstance(event, events.Run) and any(p in event.command for p in _PATCH_PROGRAMS):
-            actions = (*_patched_in_shell(event, site, environ), events.Run(event.command))
+            writes = _patched_in_shell(event, site, environ)
+            actions: tuple[events.Write | events.Run, ...] = (*writes, events.Run(event.command))
             return events.Batch(
                 actions, session=event.session, subagent=event.subagent, id=event.id, cwd=event.cwd
             )
         return event
+
+    def is_slow(self, payload: Json) -> bool:
+        match payload:
+            case {"hook_event_name": "PreToolUse", "tool_input": {"command": str(command)}}:
+                return payload.get("tool_name") == SHELL and "seedfsm" in command
+        return False
 
     def conclude(
         self,
         event: Event,
         payload: Json,
         verdict: Verdict,
-        project: Project,
+        site: Site,
         environ: Mapping[str, str],
     ) -> Verdict:
-        verdict = mailbox.hinted(super().conclude(event, payload, verdict, project, environ))
+        verdict = mailbox.hinted(super().conclude(event, payload, verdict, site, environ))
         tool = payload.get("tool_name")
         if verdict.request and tool == ASK_LATER:
             reason = f"{ASK_LATER} cannot carry an approval. {mailbox.filed(verdict.request)}"
@@ -101,8 +107,8 @@ class Codex(Harness):
             options = [asdict(option) for option in verdict.request.options]
             question = payload["tool_input"]["questions"][0] | {"options": options}
             return Amended.of(verdict, {"questions": [question]})
-        is_run = tool == SHELL and payload["hook_event_name"] == "PreToolUse"
-        if verdict and is_run and (command := _relayed(event, payload, project.site, environ)):
+        relays = verdict.allowed and self.is_slow(payload)
+        if relays and (command := _relayed(event, payload, site, environ)):
             return Amended.of(verdict, {"command": command})
         return verdict
 
@@ -129,7 +135,7 @@ class Codex(Harness):
         )
 
     def wiring(self, site: Site, spec: Spec) -> Json:
-        command = hook_command(self.name, site)
+        command = hook_command(self.name, self.project_variable)
         closed = {"type": "command", "command": command, "timeout": hook_timeout(spec)}
         # Status 2, which a missing script gives, would block the operator's prompt.
         handler = closed | {"command": f"{command} || exit 1"}
@@ -208,12 +214,10 @@ def _patched_in_shell(
 
 
 def _relayed(event: Event, payload: Json, site: Site, environ: Mapping[str, str]) -> str | None:
-    if "seedfsm" not in (command := _command(payload)):
-        return None
     from seedfsm.adapters.mentions import Mentions
     from seedfsm.adapters.relay import Relay
 
-    if (mentions := Mentions.of(command)) is None:
+    if (mentions := Mentions.of(_command(payload))) is None:
         return None
     key = f"{event.session} {payload.get('turn_id')} {event.id or os.urandom(8).hex()}"
     launchers = dict.fromkeys(mentions.calls(), shlex.quote(str(site.bin / "seedfsm")))

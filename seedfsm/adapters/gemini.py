@@ -17,7 +17,6 @@ from seedfsm.adapters.harness import (
     Json,
     answers_in,
     field,
-    hook_command,
     hook_timeout,
     matcher,
     pruned,
@@ -26,7 +25,7 @@ from seedfsm.adapters.harness import (
 from seedfsm.core import events
 from seedfsm.core.events import Event, Verdict
 from seedfsm.errors import InputError
-from seedfsm.governor.project import Project
+from seedfsm.resident.command import hook_command
 from seedfsm.spec.resolved import Spec
 from seedfsm.workspace.site import Site
 
@@ -64,7 +63,9 @@ class Gemini(Harness):
                 return events.Answer(text, None if others else answers.get("0"), **common)
             case "AfterTool" if tool == SHELL:
                 run = _before(SHELL, field(payload, "tool_input", dict), common)
-                return events.Done(payload["tool_input"]["command"], **common | {"cwd": run.cwd})
+                return events.Done(
+                    payload["tool_input"]["command"], session=run.session, cwd=run.cwd
+                )
             case "AfterTool":
                 return events.Done(**common)
             case "BeforeAgent":
@@ -94,10 +95,10 @@ class Gemini(Harness):
         event: Event,
         payload: Json,
         verdict: Verdict,
-        project: Project,
+        site: Site,
         environ: Mapping[str, str],
     ) -> Verdict:
-        verdict = mailbox.hinted(super().conclude(event, payload, verdict, project, environ))
+        verdict = mailbox.hinted(super().conclude(event, payload, verdict, site, environ))
         if not verdict or payload["hook_event_name"] != "BeforeTool":
             return verdict
         given, changed = payload["tool_input"], dict[str, Any]()
@@ -106,7 +107,7 @@ class Gemini(Harness):
                 options = [asdict(option) for option in verdict.request.options]
                 form = {"type": "choice", "options": options, "multiSelect": False}
                 changed = {"questions": [given["questions"][0] | form]}
-            case events.Run() if command := _reachable(event, project.site):
+            case events.Run() if command := _reachable(event, site):
                 changed = {"command": command}
             # Gemini would search again, and might find another file than the one that was judged.
             case events.Batch((events.Write(path), *_)) if payload["tool_name"] == REPLACE:
@@ -133,7 +134,7 @@ class Gemini(Harness):
         )
 
     def wiring(self, site: Site, spec: Spec) -> Json:
-        command, seconds = hook_command(self.name, site), hook_timeout(spec)
+        command, seconds = hook_command(self.name, self.project_variable), hook_timeout(spec)
         if (timeout := shutil.which("timeout") or shutil.which("gtimeout")) is None:
             raise InputError("failing closed under Gemini needs `timeout`; install coreutils")
         why = "The seedfsm hook failed or hung. The operator can run: seedfsm doctor"
@@ -173,7 +174,7 @@ def _before(tool: str, given: Json, common: Json) -> Event:
     if tool == SHELL:
         directory = field(given, "dir_path", str) if given.get("dir_path") else ""
         cwd = os.path.normpath(os.path.join(cwd, directory))
-        return events.Run(field(given, "command", str), **common | {"cwd": cwd})
+        return events.Run(field(given, "command", str), session=common["session"], cwd=cwd)
     if tool == ASK:
         first, *others = questions_in(given)
         return events.Ask(first, bool(given.get("answers")), tuple(others), **common)

@@ -3,11 +3,10 @@
 import importlib
 import json
 import re
-import shlex
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from attrs import asdict, frozen
 
@@ -17,9 +16,6 @@ from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Spec
 from seedfsm.workspace.ceremony import test_timeout
 from seedfsm.workspace.site import Site
-
-if TYPE_CHECKING:
-    from seedfsm.governor.project import Project
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -65,16 +61,20 @@ class Harness(ABC):
         """Complete an event from what is on disk, or drop it."""
         return event
 
+    def is_slow(self, payload: Json) -> bool:
+        """Whether `conclude` may start a process that uses the store, and wait for it."""
+        return False
+
     def conclude(
         self,
         event: Event,
         payload: Json,
         verdict: Verdict,
-        project: "Project",
+        site: Site,
         environ: Mapping[str, str],
     ) -> Verdict:
-        """What follows the verdict. This can be slow: it may run a plugin's tests."""
-        return mailbox.deliver(project.site, event, verdict)
+        """Add to the verdict, or amend the call."""
+        return mailbox.deliver(site, event, verdict)
 
 
 def harness_named(name: str) -> Harness:
@@ -86,10 +86,6 @@ def harness_named(name: str) -> Harness:
 def hook_timeout(spec: Spec) -> int:
     """In seconds. A safe-lock runs the tests, then git's hooks, each within the test time-out."""
     return 2 * test_timeout(spec) + _MARGIN
-
-
-def hook_command(name: str, site: Site) -> str:
-    return shlex.join([*PROGRAM, "hook", name])
 
 
 def matcher(tools: Iterable[str], *patterns: str) -> str:

@@ -6,6 +6,7 @@ the shell parser then says which of them name a program and which are only text.
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import attrs
 
@@ -68,7 +69,7 @@ def word(node: syntax.Node, index: int) -> str:
 
 
 def _commands(tree: syntax.Node) -> Iterator[syntax.Command]:
-    pending: list[object] = [tree]
+    pending: list[Any] = [tree]
     while pending:
         part = pending.pop()
         if isinstance(part, syntax.Command):
@@ -76,4 +77,4 @@ def _commands(tree: syntax.Node) -> Iterator[syntax.Command]:
         if isinstance(part, tuple | list):
             pending += part
         elif attrs.has(type(part)):
-            pending += [getattr(part, field.name) for field in attrs.fields(type(part))]
+            pending += attrs.astuple(part, recurse=False)

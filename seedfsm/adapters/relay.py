@@ -31,6 +31,7 @@ from seedfsm.workspace.site import Site
 # None of these takes a file to write. `log --follow` would never end.
 _RELAYED = ("fire", "status", "ask", "log")
 _FOLLOW = re.compile(r"-+f")
+_NEGATED = re.compile(r"(?<![^\s;&|(])!\s+(\ue000|cd\b)")  # the syntax tree leaves `!` out
 _KEPT = 24 * 3600  # seconds
 _INTERRUPTED = b"seedfsm: this call was interrupted. `seedfsm status` says where things stand.\n"
 
@@ -47,7 +48,7 @@ class Relay:
     def receipts(self, mentions: Mentions) -> dict[int, str]:
         """Make the leading calls. Returns the program to put in the place of each."""
         programs, cwd, status = {}, self.event.cwd, 0
-        for operator, node in _steps(mentions.tree):
+        for operator, node in () if _NEGATED.search(mentions.numbered) else _steps(mentions.tree):
             piped = isinstance(node, syntax.Pipeline)
             node = node.stages[0] if isinstance(node, syntax.Pipeline) else node
             if (operator == "&&" and status) or (operator == "||" and not status):

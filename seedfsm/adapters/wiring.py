@@ -79,14 +79,19 @@ def write(harness: Harness, site: Site, new: Json) -> None:
     if new:
         replace_file(receipt, encode(_without(new, _without(before, old), handlers=False)))
         replace_file(receipt.with_suffix(".root"), os.fsencode(site.root))
-        script = _LAUNCHER.format(store=shlex.quote(str(site.store)), program=shlex.join(PROGRAM))
-        replace_file(site.bin / "seedfsm", os.fsencode(script), 0o700)
+        write_launcher(site)
     if not after:
         path.unlink(missing_ok=True)
     elif after != before:
         replace_file(path, encode(after))
     if not new:
         receipt.unlink(missing_ok=True)
+
+
+def write_launcher(site: Site) -> None:
+    """The `seedfsm` that the agent and the spec's own test run."""
+    script = _LAUNCHER.format(store=shlex.quote(str(site.store)), program=shlex.join(PROGRAM))
+    replace_file(site.bin / "seedfsm", os.fsencode(script), 0o700)
 
 
 def handlers(settings: Json) -> Iterator[tuple[str, Any, Json]]:
