@@ -84,15 +84,17 @@ def _unused(resolver: Resolver, rules: Merged) -> Iterator[Problem]:
 
 def _with_voice(spec: Spec, resolver: Resolver, files: list[File]) -> Spec:
     """A voice file that is broken is left out, so that it cannot cost a verdict."""
-    merged, voice = Merged(), Voice()
-    problems: list[Problem] = []
-    for side in sources.side_files(files, sources.VOICE):
+    layers: sources.Layers = []
+    voice, problems = Voice(), list[Problem]()
+    for file in files:
         try:
-            if (table := side.table()) is not None:
-                merged.add(side, table)
-                voice = _structure(merged, Voice)
+            more = sources.with_side_file(layers, file, sources.VOICE)
+            if more is not layers:
+                voice, layers = _structure(sources.merge(more), Voice), more
         except SpecError as error:
             problems += error.problems
     briefing = resolver.briefing(voice)
-    problems += merged.locate(resolver.problems)
-    return evolve(spec, voice=voice, briefing=briefing, voice_problems=tuple(problems))
+    problems += sources.merge(layers).locate(resolver.problems)
+    return evolve(
+        spec, voice=voice, briefing=briefing, voice_problems=tuple(dict.fromkeys(problems))
+    )

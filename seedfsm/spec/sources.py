@@ -48,6 +48,18 @@ class File:
     def beside(self, name: str) -> "File":
         return evolve(self, path=Path(os.path.normpath(self.path.parent / name)))
 
+    def part(self, name: str) -> "File":
+        """A file to include: a path, or `seed:shell.toml` for one of a bundled spec's."""
+        spec, colon, rest = name.partition(":")
+        if not colon:
+            return self.beside(name)
+        if spec not in (specs := bundled()):
+            raise self.error(unknown("spec", spec, specs), "include")
+        parts = [path.name for path in specs[spec].parent.glob("*.toml")]
+        if rest not in parts:
+            raise self.error(unknown(f"part of {spec}", rest, parts), "include")
+        return File.find(spec, self).beside(rest)
+
     def error(self, message: str, *key: str) -> SpecError:
         return SpecError([Problem(key, message, str(self.path))])
 
@@ -72,6 +84,9 @@ class File:
             return table
         hint = "" if self.path.suffix else f", and {unknown('spec', self.path.name, bundled())}"
         raise self.error(f"no such file{hint}")
+
+
+Layers = list[tuple[File, dict[str, Any]]]  # the oldest first
 
 
 def _too_deep(value: object, levels: int) -> bool:
@@ -122,7 +137,7 @@ def take_name(table: dict[str, Any], file: File) -> str | None:
     return name
 
 
-def lineage(file: File) -> list[tuple[File, dict[str, Any]]]:
+def lineage(file: File) -> Layers:
     """A spec file and those that it extends, the oldest first."""
     chain = [(file, file.required())]
     while name := take_name(chain[0][1], chain[0][0]):
@@ -133,32 +148,41 @@ def lineage(file: File) -> list[tuple[File, dict[str, Any]]]:
     return chain
 
 
-def merge_rules(chain: list[tuple[File, dict[str, Any]]]) -> Merged:
+def merge_rules(chain: Layers) -> Merged:
     merged = Merged()
     for file, table in chain:
         names = table.pop("include", [])
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             raise file.error("expected a list of file names", "include")
-        for part in map(file.beside, names):
+        for part in map(file.part, names):
             merged.add(part, part.required())
         merged.add(file, table)
     return merged
 
 
-def side_files(files: Iterable[File], name: str) -> list[File]:
-    return list(dict.fromkeys(file.beside(name) for file in files))
+def with_side_file(layers: Layers, spec: File, name: str, depth: int = 0) -> Layers:
+    """A spec's invariants or voice, over its parent's or over those that its `extends` pins."""
+    side = spec.beside(name)
+    if any(side == file for file, _ in layers) or (table := side.table()) is None:
+        return layers
+    if pinned := take_name(table, side):
+        if depth > MAX_DEPTH:
+            raise side.error(f"is circular or over {MAX_DEPTH} deep", "extends")
+        layers = []
+        for file, _ in lineage(File.find(pinned, side)):
+            layers = with_side_file(layers, file, name, depth + 1)
+    return [*layers, (side, table)]
 
 
-def merge_invariants(files: list[File], depth: int = 0) -> Merged:
-    """An invariants file builds on those of the parent spec, unless its `extends` pins another."""
+def merge(layers: Layers) -> Merged:
     merged = Merged()
-    for side in side_files(files, INVARIANTS):
-        if (table := side.table()) is None:
-            continue
-        if name := take_name(table, side):
-            if depth > MAX_DEPTH:
-                raise side.error(f"is circular or over {MAX_DEPTH} deep", "extends")
-            pinned = lineage(File.find(name, side))
-            merged = merge_invariants([file for file, _ in pinned], depth + 1)
-        merged.add(side, table)
+    for file, table in layers:
+        merged.add(file, table)
     return merged
+
+
+def merge_invariants(files: Iterable[File]) -> Merged:
+    layers: Layers = []
+    for file in files:
+        layers = with_side_file(layers, file, INVARIANTS)
+    return merge(layers)
