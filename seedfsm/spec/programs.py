@@ -10,7 +10,7 @@ from typing import Any
 
 import attrs
 
-_CHOICES = {
+CHOICES = {
     "writes": "none all first second rest last paths file",
     "action": "write create copy sync move link",
     "runs": "none command shell code eval line first xargs xargs0 find "
@@ -21,7 +21,7 @@ _CHOICES = {
 
 
 def _check_choice(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
-    choices = _CHOICES[field.name].split()
+    choices = CHOICES[field.name].split()
     for word in value.values() if isinstance(value, Mapping) else [value]:
         if word is not None and word not in choices:
             raise ValueError(f"{field.name}: {word!r} is not one of {', '.join(choices)}")
