@@ -9,10 +9,11 @@ from typing import Any
 from attrs import asdict
 
 from seedfsm.adapters import wiring
-from seedfsm.adapters.harness import PROGRAM, Harness, Json, field, hook_timeout, pruned
+from seedfsm.adapters.harness import Harness, Json, field, hook_timeout, pruned
 from seedfsm.core import events
 from seedfsm.core.events import Event, Verdict
 from seedfsm.errors import InputError
+from seedfsm.resident.command import hook_command
 from seedfsm.spec.resolved import Spec
 from seedfsm.workspace.site import Site
 
@@ -109,7 +110,7 @@ class ClaudeCode(Harness):
         )
 
     def wiring(self, site: Site, spec: Spec) -> Json:
-        command = shlex.join([*PROGRAM, "hook", self.name])
+        command = hook_command(self.name, self.project_variable)
         handler = {"type": "command", "command": command, "timeout": hook_timeout(spec)}
         closed = handler | {"onFailure": "block"}
         changers = [*WRITERS, *SHELLS, *map(re.escape, spec.document.tools)]
@@ -138,7 +139,12 @@ class ClaudeCode(Harness):
         ]
         store = f"{_rule_path(site.store)}/**"
         deny = [*(f"Edit({path})" for path in [*files, store]), f"Read({store})"]
-        allow = ["Bash(seedfsm fire *)", "Bash(seedfsm status)", "Bash(seedfsm status *)"]
+        allow = [
+            "Bash(seedfsm fire *)",
+            "Bash(seedfsm status)",
+            "Bash(seedfsm status *)",
+            "Bash(seedfsm ask *)",
+        ]
         return {"hooks": hooks, "permissions": {"allow": allow, "deny": deny}}
 
     def _drops_hooks(self, site: Site, changed: object) -> bool:

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from seedfsm.adapters.harness import Harness, Json
@@ -10,27 +10,43 @@ from seedfsm.core import events
 from seedfsm.core.events import Event, Verdict
 from seedfsm.core.text import printable, shorten
 from seedfsm.errors import InputError, SeedError
+from seedfsm.governor.governor import Governor
 from seedfsm.governor.project import Project
+from seedfsm.resident.stub import MAX_EVENT
 from seedfsm.workspace.site import Site
-
-MAX_EVENT = 128_000_000  # bytes
 
 # With no rules to ask, the agent can still read and ask, and a turn can still begin and end.
 _HARMLESS = (events.Read, events.Ask, events.Prompt, events.Stop, events.DropHooks)
 _project = functools.lru_cache(maxsize=4)(Project)
 
 
-def respond(harness: Harness, data: bytes, environ: Mapping[str, str], cwd: str) -> str:
-    """What the hook prints. It does not raise."""
+def respond(
+    harness: Harness,
+    data: bytes,
+    environ: Mapping[str, str],
+    cwd: str,
+    governors: Callable[[Site], Governor] | None = None,
+    before_acting: Callable[[], None] | None = None,
+) -> str:
+    """What the hook prints. It does not raise.
+
+    `governors` opens the project that is found. `before_acting` is called, before anything has
+    changed, if the harness is going to do more than ask the governor.
+    """
     payload: Json = {}
     event: Event | None = None
     try:
         payload = _parse(data)
         if event := harness.event(payload):
             starts = filter(None, [environ.get(harness.project_variable), event.cwd, cwd])
-            project = _project(Site.require(*map(Path, starts)))
-            event = harness.prepare(event, payload, project.site, environ)
-        verdict = project.governor(environ).handle(event) if event else Verdict(True)
+            site = Site.require(*map(Path, starts))
+            governor = governors(site) if governors else _project(site).governor(environ)
+            event = harness.prepare(event, payload, site, environ)
+        verdict = Verdict(True)
+        if event:
+            if before_acting and getattr(harness, "acts", lambda *_: False)(event, payload, site):
+                before_acting()
+            verdict = harness.conclude(event, payload, governor.handle(event), site, environ)
     except Exception as error:
         verdict = failure(error, harmless=isinstance(event, _HARMLESS))
     reply = harness.reply(payload, verdict)

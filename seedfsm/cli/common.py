@@ -1,43 +1,73 @@
-"""What several commands need: the project they run in, and ways to print."""
+"""What several commands need: the project they run in, and ways to print.
+
+The library is imported late, so that a command which the resident answers never loads it.
+"""
 
 import json
+import os
 import re
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from termcolor import colored
 
 from seedfsm.core.text import printable
 from seedfsm.errors import InputError, WorkspaceError
-from seedfsm.spec.loader import load_spec
-from seedfsm.spec.resolved import Spec
-from seedfsm.workspace.site import SPEC_FILE, Site
 
 if TYPE_CHECKING:
     from seedfsm.core.events import Verdict
     from seedfsm.governor.project import Project
+    from seedfsm.spec.resolved import Spec
+    from seedfsm.workspace.site import Site
 
 _HEADING = re.compile(r"^(WHY|WHAT TO DO|EXPECTED STATE):", re.MULTILINE)
 
 
-def current_site() -> Site:
+def current_site() -> "Site":
+    return site_at(os.getcwd())
+
+
+def site_at(directory: str) -> "Site":
+    from pathlib import Path
+
+    from seedfsm.workspace.site import Site
+
     try:
-        return Site.require(Path.cwd())
+        return Site.require(Path(directory).absolute())
     except WorkspaceError as error:
         raise InputError(str(error)) from None
 
 
 def current_project() -> "Project":
-    from seedfsm.governor.project import Project  # drawing and verifying do without it
+    from seedfsm.governor.project import Project
 
     return Project(current_site())
 
 
-def chosen_spec(name: str | None) -> Spec:
+def ask_governor(*words: str) -> Any:
+    """What `cli.resident.answer` says: from the resident if it will, else from this process."""
+    if sys.platform == "win32":
+        raise InputError("seedfsm cannot enforce on win32: it needs Linux (WSL will do) or macOS")
+    from seedfsm.resident import stub
+
+    request = (".", ".", dict(os.environb), words, b"")
+    if not isinstance(reply := stub.ask(request), str):
+        from seedfsm.cli.resident import command
+
+        reply = command(request, reply)
+    return json.loads(reply)
+
+
+def chosen_spec(name: str | None) -> "Spec":
     """The named spec, else the project's as it is on disk, else seed. None needs `init`."""
+    from pathlib import Path
+
+    from seedfsm.spec.loader import load_spec
+
     if name is not None:
         return load_spec(name)
+    from seedfsm.workspace.site import SPEC_FILE
+
     here = Path.cwd()
     files = (directory / SPEC_FILE for directory in (here, *here.parents))
     return load_spec(next((file for file in files if file.is_file()), "seed"))
@@ -62,8 +92,12 @@ def highlighted(reason: str) -> str:
 
 def print_verdict(verdict: "Verdict") -> int:
     """Returns the exit status."""
-    if verdict.to_agent:
-        print(printable(verdict.to_agent))
-    if verdict.reason:
-        print(highlighted(verdict.reason), file=sys.stderr)
+    print_outcome(verdict.to_agent, verdict.reason)
     return 0 if verdict.allowed else 1
+
+
+def print_outcome(told: str, reason: str) -> None:
+    if told:
+        print(printable(told))
+    if reason:
+        print(highlighted(reason), file=sys.stderr)

@@ -5,10 +5,7 @@
 
 import argparse
 
-from attrs import asdict
-
-from seedfsm.cli.common import current_project, print_json, print_progress, print_verdict
-from seedfsm.core.events import Fire
+from seedfsm.cli.common import ask_governor, print_json, print_outcome
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,12 +15,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    governor = current_project().governor(progress=print_progress)
-    verdict = governor.handle(Fire(args.trigger, " ".join(args.argument) or None))
+    verdict, briefing = ask_governor("fire", args.trigger, " ".join(args.argument))
     if args.json:
-        print_json(asdict(verdict))
-        return 0 if verdict else 1
-    status = print_verdict(verdict)
-    if verdict:
-        print(governor.briefing())
-    return status
+        print_json(verdict)
+    else:
+        print_outcome(verdict["to_agent"], verdict["reason"])
+        if verdict["allowed"]:
+            print(briefing)
+    return 0 if verdict["allowed"] else 1

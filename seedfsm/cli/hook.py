@@ -5,7 +5,8 @@ import os
 import sys
 
 from seedfsm.adapters.harness import NAMES, harness_named
-from seedfsm.adapters.hook import MAX_EVENT, respond
+from seedfsm.adapters.hook import respond
+from seedfsm.resident.stub import MAX_EVENT
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 
 from termcolor import colored
 
-from seedfsm.cli.common import current_project, print_json
+from seedfsm.cli.common import ask_governor, print_json
 from seedfsm.core.text import one_line
 
 _JOBS_SHOWN = 10
@@ -15,7 +15,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    status = current_project().governor().status()
+    status = ask_governor("status")
     if args.json:
         print_json(status)
         return 0

@@ -12,6 +12,7 @@ from seedfsm.adapters.harness import NAMES, harness_named
 from seedfsm.adapters.install import uninstall
 from seedfsm.cli.common import current_project
 from seedfsm.errors import StoreError
+from seedfsm.resident import lifetime
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +21,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     project = current_project()
+    lifetime.stop(project.site)  # first, in case it is stuck and holds the store
     harnesses = map(harness_named, [args.harness] if args.harness else NAMES)
     wired = [harness for harness in harnesses if wiring.is_installed(harness, project.site)]
     for harness in wired:
@@ -28,6 +30,7 @@ def run(args: argparse.Namespace) -> int:
         except StoreError as error:
             print(f"seedfsm: this is not journaled. {error}", file=sys.stderr)
         print(f"Removed seedfsm's wiring from {harness.settings}.")
+    lifetime.stop(project.site)
     if not wired:
         print("No harness is wired.")
     return 0

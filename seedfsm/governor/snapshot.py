@@ -12,6 +12,7 @@ from seedfsm.core.state import State
 from seedfsm.errors import StoreError
 from seedfsm.spec.problems import SpecError
 from seedfsm.spec.strict import converter, structure
+from seedfsm.store import NewerFormat
 
 FORMAT = 1
 
@@ -39,7 +40,7 @@ def decode(text: str) -> Snapshot:
     try:
         data = json.loads(text)
         if (version := data.pop("format")) > FORMAT:
-            raise StoreError(f"The snapshot has format {version}. Upgrade seedfsm to read it.")
+            raise NewerFormat(f"The snapshot has format {version}. Upgrade seedfsm to read it.")
         return structure(data, Snapshot)
     except (ValueError, TypeError, KeyError, AttributeError, SpecError) as error:
         raise StoreError(

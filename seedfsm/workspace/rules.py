@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from seedfsm.core.surfaces import Atlas, Places
+from seedfsm.errors import StoreError
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.problems import Problem, SpecError
 from seedfsm.spec.resolved import Spec
@@ -50,7 +51,13 @@ class Rules:
 
     def _lay_out(self, seal: str, voice: object, places: Places) -> Atlas:
         files = inside(self._vault.files(seal), SPEC_DIRECTORY)
-        return _atlas(self._loaded(tuple(files.items()), voice), places)
+        try:
+            return _atlas(self._loaded(tuple(files.items()), voice), places)
+        except SpecError as error:
+            raise StoreError(
+                f"The sealed spec no longer loads: {error}\n"
+                "The operator mends it with `seedfsm repair`."
+            ) from error
 
 
 _atlas = functools.lru_cache(maxsize=4)(Atlas)  # a new seal of the same spec keeps its caches

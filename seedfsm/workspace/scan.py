@@ -1,10 +1,11 @@
 """Naming what is on disk as the vault would, without reading what has not changed."""
 
 import hashlib
+import operator
 import os
 import stat
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from seedfsm.errors import WorkspaceError
@@ -15,41 +16,52 @@ UNREADABLE = "unreadable"  # stands for a file that cannot be read, and so diffe
 
 Keep = Callable[[str], bool]  # a directory's path ends in a slash
 
+_Signature = tuple[int, ...]
+_signature = operator.attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
+_UNKNOWN = ((), "")
+_REMEMBERED = 200_000  # paths
+
 
 class Scanner:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._known: dict[str, tuple[tuple[int, ...], str]] = {}
+        # A file's entry, or the paths that a directory holds.
+        self._known: dict[str, tuple[_Signature, str | list[str]]] = {}
 
     def scan(self, starts: Iterable[str], keep: Keep) -> Files:
-        """Only files whose `stat` changed are read. Unlike mtime, ctime cannot be put back."""
-        files = {}
-        for path, status in self._walk(starts, keep):
-            signature = (status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino)
-            known = self._known.get(path)
-            if known is None or known[0] != signature:
-                settled = _has_settled(status.st_ctime_ns)
-                known = signature, self._identify(path)
-                if settled:
-                    self._known[path] = known
-            files[path] = known[1]
-        return files
-
-    def _walk(self, starts: Iterable[str], keep: Keep) -> Iterator[tuple[str, os.stat_result]]:
-        root = f"{self.root}/"
+        """Only that whose `stat` changed is read. Unlike mtime, ctime cannot be put back."""
+        if len(self._known) > _REMEMBERED:
+            self._known.clear()
+        root, files = f"{self.root}/", {}
         # A path that is reached through a link is not there: the link is what the tree holds.
-        pending = [path for path in starts if _is_direct(os.path.dirname(root + path))]
-        while pending:
-            path = pending.pop()
+        paths = [path for path in starts if _is_direct(os.path.dirname(root + path))]
+        for path in paths:  # which grows as directories are found
             try:
                 status = os.lstat(root + path)
-                if stat.S_ISDIR(status.st_mode):
-                    if keep(path + "/"):
-                        pending += [f"{path}/{name}" for name in os.listdir(root + path)]
-                elif keep(path) and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
-                    yield path, status
+                signature, found = self._known.get(path, _UNKNOWN)
+                if signature != _signature(status):
+                    found = self._learn(path, status, keep)
             except (FileNotFoundError, NotADirectoryError, PermissionError):
                 continue
+            if isinstance(found, str):
+                if keep(path):
+                    files[path] = found
+            elif keep(path + "/"):
+                paths += found
+        return files
+
+    def _learn(self, path: str, status: os.stat_result, keep: Keep) -> str | list[str]:
+        settled = _has_settled(status.st_ctime_ns)
+        found: str | list[str]
+        if stat.S_ISDIR(status.st_mode) and keep(path + "/"):
+            found = [f"{path}/{name}" for name in os.listdir(f"{self.root}/{path}")]
+        elif (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and keep(path):
+            found = self._identify(path)
+        else:
+            return []
+        if settled and found != UNREADABLE:
+            self._known[path] = _signature(status), found
+        return found
 
     def _identify(self, path: str) -> str:
         try:

@@ -57,9 +57,12 @@ def only_sealed(atlas: Atlas, files: Files) -> Files:
 class Seal:
     def __init__(self, tree: WorkTree) -> None:
         self.tree, self.vault = tree, tree.vault
+        self._files = functools.lru_cache(maxsize=2)(
+            lambda atlas, seal: only_sealed(atlas, tree.vault.files(seal))
+        )
 
     def files(self, context: Context) -> Files:
-        return only_sealed(context.atlas, self.vault.files(context.memory["seal"]))
+        return self._files(context.atlas, context.memory["seal"])
 
     def on_disk(self, atlas: Atlas) -> Files:
         starts = [*atlas.guarded_roots(), *atlas.spec.document.harness_settings]

@@ -1,8 +1,9 @@
 """Where a project and its store are. Finding them starts no process."""
 
+import functools
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import ClassVar
 from urllib.parse import quote
@@ -28,22 +29,24 @@ class Site:
     @classmethod
     def at(cls, directory: Path) -> "Site | None":
         """The site that `init` would use here; None outside a git work tree."""
-        root = directory.resolve()
-        for top in (root, *root.parents):
-            link = top / ".git"
-            if link.is_dir():
-                return cls(root, top, link.resolve())
-            if link.is_file():
-                target = os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()
-                return cls(root, top, (top / target).resolve())
+        return cls._at(os.path.realpath(directory))
+
+    @classmethod
+    def _at(cls, root: str) -> "Site | None":
+        for top in _upwards(root):
+            link = os.path.join(top, ".git")
+            if os.path.isfile(link):
+                target = os.fsdecode(Path(link).read_bytes()).removeprefix("gitdir:").strip()
+                return _site(root, top, os.path.realpath(os.path.join(top, target)))
+            if os.path.isdir(link):
+                return _site(root, top, os.path.realpath(link) if os.path.islink(link) else link)
         return None
 
     @classmethod
     def find(cls, start: Path) -> "Site | None":
         """The nearest governed project at or above a directory."""
-        start = start.resolve()
-        sites = (cls.at(directory) for directory in (start, *start.parents))
-        return next((site for site in sites if site and site.vault.is_dir()), None)
+        sites = map(cls._at, _upwards(os.path.realpath(start)))
+        return next((site for site in sites if site and os.path.isdir(site.vault)), None)
 
     @classmethod
     def require(cls, *starts: Path) -> "Site":
@@ -66,7 +69,7 @@ class Site:
     def database(self) -> Path:
         return self.store / "state.db"
 
-    @property
+    @functools.cached_property
     def vault(self) -> Path:
         return self.store / "vault"
 
@@ -99,3 +102,15 @@ class Site:
             tuple((anchor, str(path.resolve())) for anchor, path in anchors),
             ignore_case=(self.top / ".GIT").exists(),
         )
+
+
+# Every event looks for its project, and building `Path`s would cost more than judging it.
+@functools.lru_cache(maxsize=64)
+def _site(root: str, top: str, git_directory: str) -> Site:
+    return Site(Path(root), Path(top), Path(git_directory))
+
+
+def _upwards(directory: str) -> Iterator[str]:
+    yield directory
+    while directory != (directory := os.path.dirname(directory)):
+        yield directory

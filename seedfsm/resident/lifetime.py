@@ -1,0 +1,91 @@
+"""Starting and stopping the resident. There is one for each git directory.
+
+It holds a lock on its directory for as long as it lives.
+"""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from seedfsm.resident import stub
+from seedfsm.resident.command import PYTHON
+from seedfsm.workspace.site import Site
+
+# What Python itself needs. Everything else comes with each request and is dropped after it.
+_KEPT = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+
+
+def home_of(site: Site) -> Path:
+    return site.git_directory / "seedfsm"
+
+
+def start(site: Site, environ: Mapping[str, str]) -> None:
+    """Start one if there is none, without waiting for it. Where it cannot run, nothing happens."""
+    if environ.get(stub.SWITCH.decode()) == "0":
+        return
+    home = home_of(site)
+    with contextlib.suppress(OSError), _locked(home) as lock, socket.socket(socket.AF_UNIX) as door:
+        if not stub.is_private(os.fstat(lock)):
+            return
+        with contextlib.chdir(home):
+            Path(stub.SOCKET).unlink(missing_ok=True)
+            door.bind(stub.SOCKET)
+            os.chmod(stub.SOCKET, 0o600)
+        subprocess.Popen(
+            [*PYTHON, "-m", stub.ENTRY, str(door.fileno()), str(home)],
+            cwd="/",
+            env={name: environ[name] for name in _KEPT if name in environ},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=(lock, door.fileno()),
+            start_new_session=True,
+        )
+
+
+def process_id(site: Site) -> int | None:
+    """Of the resident that is ready to answer."""
+    try:
+        with contextlib.closing(stub.connect(str(home_of(site)))) as connection:
+            return stub.peer(connection) or None
+    except OSError:
+        return None
+
+
+def stop(site: Site) -> None:
+    """One that is still starting finds its socket gone, and ends by itself."""
+    process = process_id(site)
+    with contextlib.suppress(OSError):
+        (home_of(site) / stub.SOCKET).unlink()
+    for ending in (signal.SIGTERM, signal.SIGKILL):
+        deadline = time.monotonic() + stub.PATIENCE
+        if process and _is_alive(site):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(process, ending)
+        while _is_alive(site) and time.monotonic() < deadline:
+            time.sleep(0.005)
+
+
+def _is_alive(site: Site) -> bool:
+    try:
+        with _locked(home_of(site)):
+            return False
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+
+
+@contextlib.contextmanager
+def _locked(home: Path) -> Iterator[int]:
+    import fcntl  # absent on Windows
+
+    lock = os.open(home, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield lock
+    finally:
+        os.close(lock)

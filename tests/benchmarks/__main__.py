@@ -1,0 +1,46 @@
+"""Measure seedfsm beside its peers, and print a Markdown table. Run it on a quiet machine."""
+
+import argparse
+import importlib
+import os
+import platform
+import shutil
+import sys
+
+from tabulate import tabulate
+
+from tests.benchmarks.timing import Row
+
+PARTS = ("hooks", "client", "machines", "commands", "growth", "memory", "checker")
+HEADERS = ("Work", "Ours", "Peer", "Ratio", "Target", "Met")
+
+
+def rows(part):
+    module = importlib.import_module(f"tests.benchmarks.{part}")
+    if part == "checker":
+        return [Row(*row, at_most=0.5 if ", time," in row[0] else None) for row in module.measure()]
+    return list(module.rows())
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    parts = parser.parse_args().parts or PARTS
+    if unknown := [part for part in parts if part not in PARTS]:
+        parser.error(f"no part is called {unknown[0]}; there are {', '.join(PARTS)}")
+    if {"hooks", "client"} & set(parts) and shutil.which("jq") is None:
+        parser.error("the peer's hook needs jq on PATH")
+    # Measure what a user has: cached bytecode, a resident, and nothing of the developer's git.
+    for name in ("PYTHONDONTWRITEBYTECODE", "SEEDFSM_RESIDENT", "CLAUDE_PROJECT_DIR"):
+        os.environ.pop(name, None)
+    os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+    table = []
+    for part in parts:
+        print(f"measuring {part}", file=sys.stderr)
+        table += [row.cells() for row in rows(part)]
+    print(tabulate(table, HEADERS, tablefmt="github", disable_numparse=True))
+    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+    print(f"\nMedians on the clock. Python {platform.python_version()}, {machine}.")
+
+
+main()

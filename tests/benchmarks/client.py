@@ -1,0 +1,52 @@
+"""The time that a PreToolUse hook adds to each call of the real Claude Code.
+
+A call is timed from one request to the scripted model until the next. Sessions with our hook, with
+the peer's and with none take turns. With none, a permission rule does the refusing.
+"""
+
+import json
+import statistics
+import time
+from collections import defaultdict
+
+from tests.benchmarks.hooks import JQ, calls
+from tests.benchmarks.projects import project
+from tests.benchmarks.timing import Row
+from tests.clients import tool
+from tests.clients.claude import run_claude_print
+from tests.resident.transports import COMMAND
+
+SESSIONS, CALLS = 5, 20
+
+
+def rows():
+    times = defaultdict(list)
+    with project() as repo:
+        settings = {
+            "none": {"permissions": {"deny": ["Edit(/.claude/plugins/**)"]}},
+            "ours": _hooked(COMMAND),
+            "peer": _hooked(JQ),
+        }
+
+        def script(hook):
+            for _ in range(CALLS):
+                for name, (called, given, refused) in calls(repo).items():
+                    (repo.root / "src/b.py").unlink(missing_ok=True)
+                    start = time.perf_counter()
+                    result = yield tool(called, **given)
+                    times[name, hook].append(1000 * (time.perf_counter() - start))
+                    assert result.is_error == refused, result
+                    assert ("hook error" in result.text) == (refused and hook != "none"), result
+
+        for _ in range(SESSIONS):
+            for hook, wiring in settings.items():
+                only = ["--setting-sources", "user", "--settings", json.dumps(wiring)]
+                run_claude_print(repo.root, lambda hook=hook: script(hook), arguments=only)
+        for name in calls(repo):
+            none, ours, peer = (statistics.median(times[name, hook]) for hook in settings)
+            what = f"Added to a call of Claude Code, {name}, against bash + jq"
+            yield Row(what, ours - none, peer - none, "ms", at_most=0.5)
+
+
+def _hooked(command):
+    return {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": command}]}]}}
