@@ -46,7 +46,6 @@ th { background: #f6f8fb; }
   #tour { grid-template-columns: minmax(0, 1fr); gap: 8px; }
   #pictures { position: static; }
   figure svg { max-height: none; }
-  #where { grid-template-columns: 9em 1fr; }
   td { min-width: 5em; }
 }
 """

@@ -39,6 +39,8 @@ def overview_picture(spec: Spec, marks: Marks) -> Picture:
                 Box(f"m-{name}", "machine", (Line(sheet.title, "name"),), (*states, *ties))
             )
             arrows += [part for part in parts[name] if isinstance(part, Arrow)]
+    if len(sheets) == 1:  # a frame around the only machine would say nothing
+        boxes = list(boxes[0].children)
     return Picture(details(spec.document.description, 80), (*boxes, *apart), tuple(arrows))
 
 

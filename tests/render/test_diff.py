@@ -274,3 +274,16 @@ def test_revisions(ungoverned, variant, cli, monkeypatch):
     ]:
         status, _, errors = cli("diff", source, "seed")
         assert (status, cause in errors) == (2, True), errors
+
+
+def test_a_renamed_surface_permits_nothing(seed, variant):
+    data = copy.deepcopy(dict(seed.source))
+    for table in (data["surfaces"], data["permits"]["write"]):
+        for name in list(table):
+            table["elsewhere" if name == "wiring" else name] = table.pop(name)
+    found = diff(
+        variant(tomli_w.dumps(seed.source), base=""),
+        variant(tomli_w.dumps(data), name="b", base=""),
+        SMALL,
+    )
+    assert {(each.kind, each.topic) for each in found.changes} == {("changed", "surface")}

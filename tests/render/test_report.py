@@ -133,3 +133,8 @@ def test_a_failing_spec_without_graphviz_at_the_limit(visit, variant, cli, tmp_p
 def test_an_unwritable_file_is_named(awkward, cli, tmp_path):
     status, _, errors = cli("report", awkward.name, "-o", tmp_path / "no/such.html")
     assert (status, "cannot write" in errors) == (2, True)
+
+
+def test_a_spec_with_no_machine(variant, visit):
+    path = variant('permits.read.other = "true"', base="")
+    assert visit(report(path)).locator("#permits").text_content() == "read.other: yes"
