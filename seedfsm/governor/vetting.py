@@ -2,13 +2,20 @@
 
 from pathlib import Path
 
+from seedfsm.core.surfaces import Atlas
 from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Spec
-from seedfsm.workspace.site import Site
+from seedfsm.workspace.site import SPEC_DIRECTORY, SPEC_FILE, Site
 
 
 def vet(spec: Spec, site: Site) -> None:
-    """Raises InputError if the spec fails verification."""
+    """Raises InputError if the spec may not come into force in a project."""
+    atlas = Atlas(spec)
+    if not atlas.is_sealed(own := atlas.locate(SPEC_FILE)) or own.plugin is None:
+        raise InputError(
+            f"a project's spec must guard itself: list {SPEC_DIRECTORY} in layout.plugins,"
+            " and cover it with a sealed surface"
+        )
     if not is_verified(spec, site):
         from seedfsm.check import verify
 

@@ -59,9 +59,11 @@ def test_an_unsound_spec_is_sealed_by_no_route(repo, text, cause):
     assert repo.status["spec"] == digest and repo.status["breach"] == [SPEC]
 
 
-def test_init_refuses_an_unsound_spec(ungoverned):
-    ungoverned.put(SPEC, WEAK)
-    assert ungoverned.cli("init").returncode == 2
+@pytest.mark.parametrize(("text", "cause"), [(WEAK, "an_open_lock"), ("", "must guard itself")])
+def test_init_refuses_an_unsound_spec(ungoverned, text, cause):
+    ungoverned.put(SPEC, text)
+    done = ungoverned.cli("init")
+    assert done.returncode == 2 and cause in done.stderr
     assert not (ungoverned.root / ".claude/settings.local.json").exists()
 
 
