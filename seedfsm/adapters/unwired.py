@@ -1,15 +1,13 @@
 """`init` for an agent that runs in your own process: rules, store and seal, and no hooks."""
 
 import os
-import shlex
 from pathlib import Path
 from typing import Any
 
-from seedfsm.adapters.harness import PROGRAM
+from seedfsm.adapters.wiring import write_launcher
 from seedfsm.governor import install
 from seedfsm.governor.governor import Governor
 from seedfsm.governor.project import Project
-from seedfsm.workspace.files import replace_file
 
 
 def init_project(
@@ -24,7 +22,5 @@ def init_project(
     if not install.is_sealed(site):
         drafted, files = install.draft_spec(site, os.fspath(spec), os.environ)
         install.take_seal(install.create(site, files), drafted, os.environ)
-    # The spec's own test runs `seedfsm verify`, and must find this seedfsm.
-    script = f'#!/bin/sh\nexec {shlex.join(PROGRAM)} "$@"\n'
-    replace_file(site.bin / "seedfsm", os.fsencode(script), 0o700)
+    write_launcher(site)
     return Project(site).governor(**extensions)
