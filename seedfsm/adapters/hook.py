@@ -26,12 +26,12 @@ def respond(
     environ: Mapping[str, str],
     cwd: str,
     governors: Callable[[Site], Governor] | None = None,
-    before_acting: Callable[[], None] | None = None,
+    before_slow: Callable[[], None] | None = None,
 ) -> str:
     """What the hook prints. It does not raise.
 
-    `governors` opens the project that is found. `before_acting` is called, before anything has
-    changed, if the harness is going to do more than ask the governor.
+    `governors` opens the project that is found. `before_slow` is called, before anything has
+    changed, if the harness is going to wait for another process.
     """
     payload: Json = {}
     event: Event | None = None
@@ -44,8 +44,8 @@ def respond(
             event = harness.prepare(event, payload, site, environ)
         verdict = Verdict(True)
         if event:
-            if before_acting and getattr(harness, "acts", lambda *_: False)(event, payload, site):
-                before_acting()
+            if before_slow and harness.is_slow(payload):
+                before_slow()
             verdict = harness.conclude(event, payload, governor.handle(event), site, environ)
     except Exception as error:
         verdict = failure(error, harmless=isinstance(event, _HARMLESS))

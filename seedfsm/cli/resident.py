@@ -33,11 +33,11 @@ def answer(
     request: Request,
     environ: dict[str, str],
     governors: Callable[[Site], Governor],
-    before_acting: Callable[[], None] | None = None,
+    before_slow: Callable[[], None] | None = None,
 ) -> str:
     cwd, _, _, (command, *words), body = request
     if command == "hook":
-        return respond(harness_named(words[0]), body, environ, cwd, governors, before_acting)
+        return respond(harness_named(words[0]), body, environ, cwd, governors, before_slow)
     governor = governors(site_at(cwd))
     if command == "status":
         return json.dumps(governor.status())
@@ -88,7 +88,7 @@ def _unchanged(ledger: Ledger) -> tuple[Ledger, list[str]]:
     return ledger, []
 
 
-def _answer_or_decline(
+def answer_or_decline(
     request: Request, environ: dict[str, str], governors: Callable[[Site], Governor]
 ) -> str:
     try:
@@ -102,7 +102,7 @@ def _reside(door: str, home: str) -> None:
 
     from seedfsm.resident.server import Server
 
-    server = Server(socket.socket(fileno=int(door)), Path(home), _answer_or_decline)
+    server = Server(socket.socket(fileno=int(door)), Path(home), answer_or_decline)
     # Left to their first use, these would be paid for by an event that the agent waits on.
     for name in ("seedfsm.core.shell", "seedfsm.core.hierarchy", "dulwich.repo"):
         __import__(name)

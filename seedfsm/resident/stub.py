@@ -42,12 +42,11 @@ def main(command: str, harness: str, project_variable: str = "") -> None:
 
 def ask(request: Request) -> str | Receipt | None:
     """The reply; or a receipt, if the resident may have committed; or None, if it has not."""
-    _, start, environ, words, body = request
+    cwd, start, environ, words, body = request
     if environ.get(SWITCH) == b"0" or len(body) > MAX_BODY:
         return None
     try:
-        cwd = posix.getcwd()
-        start = cwd if start == "." else start
+        cwd, start = (posix.getcwd() if path == "." else path for path in (cwd, start))
         connection = connect(_home_of(start))
     except OSError:
         return None
