@@ -10,7 +10,6 @@ import attrs
 from seedfsm.core.disk import Disk
 from seedfsm.core.shell.files import Files
 from seedfsm.core.shell.scanner import parse
-from seedfsm.core.shell.scope import Scope
 from seedfsm.core.shell.walker import Walker
 from seedfsm.spec.programs import Shell
 
@@ -29,6 +28,6 @@ def analyse(command: str, cwd: str, shell: Shell, disk: Disk, home: str) -> Anal
     """Read a command without running it. Raises `InputError` if it is too long to read."""
     files = Files(disk)
     walker = Walker(shell, files)
-    walker.run(parse(command), Scope(cwd, {"HOME": home}), None)
+    walker.run(parse(command), walker.environment(cwd, home), None)
     classes = walker.classes | ({shell.opaque} if files.untold else set())
-    return Analysis(frozenset(classes or {shell.harmless}), tuple(files.written))
+    return Analysis(frozenset(classes or {shell.harmless}), files.paths())

@@ -79,6 +79,8 @@ def _apply_conditions(call: Call, entry: Program) -> None:
 def _holds(condition: str, call: Call) -> bool:
     if condition.startswith("/"):
         return any(re.search(condition[1:-1], text[:_SEARCHED]) for text in call.operands)
+    if condition == "--":
+        return call.dashes is not None and call.dashes < len(call.operands)
     if condition.startswith("-"):
         names = condition.split()
         return any(name in names for name, _ in call.options)

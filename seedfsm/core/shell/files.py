@@ -33,6 +33,7 @@ class Files:
     def __init__(self, disk: Disk) -> None:
         self._disk = disk
         self._created: set[str] = set()
+        self._made: set[str] = set()  # by `mkdir` and the like, as written
         self._listings: dict[str, list[str]] = {}
         self._globs: dict[str, list[str]] = {}
         self._listed = 0
@@ -72,10 +73,23 @@ class Files:
             return
         if UNTOLD in path:
             self.untold = True
-            # Whatever the rest is, something in this directory changes.
-            path = posixpath.dirname(path.partition(UNTOLD)[0])
-        if path:
+            if directory := posixpath.dirname(path.partition(UNTOLD)[0]):
+                self.write_within(directory)
+        elif path:
             self.written[path] = None
+
+    def write_within(self, directory: str) -> None:
+        """Something in a directory changes, though it cannot be told what."""
+        self.written[posixpath.join(directory, "*")] = None
+
+    def paths(self) -> tuple[str, ...]:
+        """A directory that is made for a written file goes with it, as with the file tool."""
+        parents: set[str] = set()
+        for path in self.written if self._made else ():
+            while (path := posixpath.dirname(path)) not in parents:
+                parents.add(path)
+        implied = self._made & parents
+        return tuple(path for path in self.written if path not in implied)
 
     def write_tree(self, path: str, source: str | None = None) -> None:
         """Write a path, and in it each file that `source` holds (by default, its own)."""
@@ -92,6 +106,7 @@ class Files:
     def create_directory(self, path: str) -> None:
         if not self.is_directory(path):
             self.write(path)
+            self._made.add(path)
             path = posixpath.normpath(path)
             while path not in self._created:
                 self._created.add(path)

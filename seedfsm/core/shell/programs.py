@@ -35,6 +35,14 @@ class Programs(ABC):
     def run_text(self, code: str, scope: Scope) -> list[Scope]:
         """Follow shell code."""
 
+    def environment(self, cwd: str, home: str) -> Scope:
+        """The first scope. An entry named `$NAME` prints the value of that variable."""
+        scope = Scope(cwd, {"HOME": home})
+        for name in self.shell.programs:
+            if name.startswith("$") and (program := self.shell.program(name)):
+                scope = scope.assign({name[1:]: _output(Call(program), scope, None, self.files)()})
+        return scope
+
     def give_up(self, scope: Scope) -> list[Scope]:
         self.classes.add(self.shell.opaque)
         return [scope.after()]

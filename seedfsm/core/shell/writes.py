@@ -33,6 +33,8 @@ def record_writes(call: Call, scope: Scope, files: Files) -> None:
             files.create_directory(path)
         elif program.recursive and (path in followed or not files.is_link(path)):
             files.write_tree(path)
+        elif files.is_directory(path) and not files.is_link(path):
+            files.write_within(path)
         else:
             files.write(path)
         for suffix in call.values("backup"):
