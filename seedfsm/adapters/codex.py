@@ -9,6 +9,7 @@ from attrs import asdict, evolve
 
 from seedfsm.adapters import mailbox
 from seedfsm.adapters.harness import (
+    FAILURE,
     Amended,
     Harness,
     Json,
@@ -121,7 +122,7 @@ class Codex(Harness):
         context = verdict.to_agent
         if name == "PreToolUse" and not verdict.allowed:
             specific = {"permissionDecision": "deny", "permissionDecisionReason": verdict.reason}
-        elif name == "Stop" and not verdict.allowed:
+        elif name == "Stop" and not verdict.allowed and verdict.cause != FAILURE:
             reply |= {"decision": "block", "reason": f"{context}\n{verdict.reason}".strip()}
         elif not verdict.allowed:
             context = f"{context}\n{verdict.reason}".strip()

@@ -43,10 +43,13 @@ def examine(directory: Path, environ: Mapping[str, str]) -> list[Check]:
         )
 
     harnesses = [h for h in map(harness_named, NAMES) if wiring.is_installed(h, site)]
-    if not harnesses:
+    if harnesses:
+        checks.append(doctor_wiring.launcher(site, harnesses[0]))
+    elif wiring.was_ever_wired(site):
         checks.append(problem("hooks", "No harness is wired.", "Run `seedfsm init`."))
     else:
-        checks.append(doctor_wiring.launcher(site, harnesses[0]))
+        message = "Only an agent in your own process is governed; no harness is wired."
+        checks.append(warning("hooks", message, "`seedfsm init` wires one."))
     for harness in harnesses:
         found = [
             *doctor_wiring.examine(harness, site, spec),

@@ -75,9 +75,16 @@ def _codex(start: _Start) -> Iterator[Check]:
     files = [*(Path("/etc/codex", name) for name in _CODEX_SYSTEM), user]
     off = {"features.hooks": False, "features.codex_hooks": False, "allow_managed_hooks_only": True}
     yield from _switched([*files, *start.project_files(".codex/config.toml")], off)
-    yield from _ill_typed(start.wired)
-    for key in sorted(_read(start.wired).keys() - {"hooks", "description"}):
-        message = f"{start.wired} has the unknown key {key!r}, so Codex drops the whole file."
+    site, wired = start.site, start.wired
+    if site.git_directory != site.common_directory:
+        main = site.common_directory.parent / site.root.relative_to(site.top)
+        wired = main / wired.relative_to(site.root)
+        if not any(wiring.handlers(_read(wired))):
+            message = f"In a linked worktree Codex reads {wired}, which lacks the hooks."
+            yield problem("worktree", message, f"Run `seedfsm init --harness codex` in {main} too.")
+    yield from _ill_typed(wired)
+    for key in sorted(_read(wired).keys() - {"hooks", "description"}):
+        message = f"{wired} has the unknown key {key!r}, so Codex drops the whole file."
         yield problem("settings", message, "Remove it.")
 
     repair = f"Start `codex` in {start.site.root}; trust the folder, then the hooks (/hooks)."
@@ -86,12 +93,12 @@ def _codex(start: _Start) -> Iterator[Check]:
             "trust", "Codex has not run yet. It skips hooks until you trust them.", repair
         )
         return
-    config, site = _read(user), start.site
+    config = _read(user)
     folders = (site.root, site.top, site.common_directory.parent)
     levels = [_at(config, "projects", str(folder), "trust_level") for folder in folders]
     if next(filter(None, levels), None) != "trusted":
         yield problem("trust", "Codex does not trust this folder, so it loads no hooks.", repair)
-    elif skipped := list(_untrusted(start.wired, _at(config, "hooks", "state"))):
+    elif skipped := list(_untrusted(wired, _at(config, "hooks", "state"))):
         message = f"Codex skips the hook for {', '.join(skipped)}: new, changed or turned off."
         yield problem("trust", message, repair)
 

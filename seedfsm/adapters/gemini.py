@@ -12,6 +12,7 @@ from attrs import asdict, evolve
 from seedfsm.adapters import mailbox
 from seedfsm.adapters.gemini_paths import found, named, spellings
 from seedfsm.adapters.harness import (
+    FAILURE,
     Amended,
     Harness,
     Json,
@@ -101,6 +102,8 @@ class Gemini(Harness):
         verdict = mailbox.hinted(super().conclude(event, payload, verdict, site, environ))
         if not verdict or payload["hook_event_name"] != "BeforeTool":
             return verdict
+        if verdict.to_agent:  # such as how a safe-lock ended
+            mailbox.hold_over(site, event.session or "", verdict.to_agent)
         given, changed = payload["tool_input"], dict[str, Any]()
         match event:
             case events.Ask() if verdict.request:
@@ -123,7 +126,7 @@ class Gemini(Harness):
         told = f"{verdict.to_agent}\n{verdict.reason}".strip()
         if name == "BeforeTool" and not verdict.allowed:
             reply |= {"decision": "deny", "reason": told}
-        elif name == "AfterAgent" and not verdict.allowed:
+        elif name == "AfterAgent" and not verdict.allowed and verdict.cause != FAILURE:
             reply |= {"decision": "deny", "reason": _OUR_VOICE + told}
         elif isinstance(verdict, Amended):
             specific = {"tool_input": verdict.tool_input}

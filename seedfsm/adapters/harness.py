@@ -23,6 +23,7 @@ Json = dict[str, Any]
 NAMES = ("claude-code", "codex", "gemini")
 # -E and -P keep the environment and the current directory from slipping in another seedfsm.
 PROGRAM = (sys.executable, "-E", "-P", "-m", "seedfsm")
+FAILURE = "failure"  # the cause when an event cannot be judged. It would hold a turn for ever.
 _MARGIN = 120  # seconds, for waiting on the store and for git
 
 

@@ -1,7 +1,8 @@
-"""How the agent hears of `seedfsm ask`, and of what the operator answered in a terminal."""
+"""Words that wait for the agent's next event: chiefly what the operator answered in a terminal."""
 
 import contextlib
 import json
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
@@ -15,7 +16,12 @@ from seedfsm.workspace.site import Site
 
 SESSION_VARIABLE = "SEEDFSM_SESSION"  # by which a hook tells `seedfsm ask` who asks
 HOW_TO_ASK = "With no tool for asking the operator, run `seedfsm ask '<the whole question>'`."
-_CARRY_CONTEXT = (events.Done, events.Prompt, events.SessionStart)  # in every harness
+_CARRY_CONTEXT = (
+    events.Done,
+    events.Answer,
+    events.Prompt,
+    events.SessionStart,
+)  # in every harness
 
 
 def hinted(verdict: Verdict) -> Verdict:
@@ -65,16 +71,24 @@ def collect(site: Site, session: str, request: str) -> tuple[bool, str] | None:
     return approved, text
 
 
+def hold_over(site: Site, session: str, text: str) -> None:
+    """Keep words that the reply to this event cannot carry."""
+    replace_file(_unread(site, session) / f"note-{time.time_ns()}", json.dumps(text).encode())
+
+
 def deliver(site: Site, event: Event, verdict: Verdict) -> Verdict:
     if not isinstance(event, _CARRY_CONTEXT) or not event.session or event.subagent:
         return verdict
-    news = [HOW_TO_ASK] if isinstance(event, events.SessionStart) else []
+    news: list[str] = []
     if (unread := _unread(site, event.session)).is_dir():
+        for note in sorted(unread.glob("note-*")):
+            with contextlib.suppress(FileNotFoundError):  # a parallel call's hook took it
+                news.append(json.loads(note.read_bytes()))
+                note.unlink()
         ids = sorted((path.name for path in unread.glob("[0-9]*")), key=int)
         news += [found[1] for id_ in ids if (found := collect(site, event.session, id_))]
-    if not news:
-        return verdict
-    return evolve(verdict, to_agent="\n".join(filter(None, [verdict.to_agent, *news])))
+    hint = HOW_TO_ASK if isinstance(event, events.SessionStart) else ""
+    return evolve(verdict, to_agent="\n".join(filter(None, [*news, verdict.to_agent, hint])))
 
 
 def _outcome(site: Site, request: str) -> Path:

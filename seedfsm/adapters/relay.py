@@ -29,7 +29,7 @@ from seedfsm.workspace.files import replace_file
 from seedfsm.workspace.site import Site
 
 # None of these takes a file to write. `log --follow` would never end.
-_RELAYED = ("fire", "status", "ask", "log")
+_RELAYED = ("fire", "status", "ask", "log", "doctor")
 _FOLLOW = re.compile(r"-+f")
 _NEGATED = re.compile(r"(?<![^\s;&|(])!\s+(\ue000|cd\b)")  # the syntax tree leaves `!` out
 _KEPT = 24 * 3600  # seconds
@@ -106,7 +106,7 @@ class Relay:
                 who = ["--subagent"] if name == "ask" and self.event.subagent else []
                 done = subprocess.run(
                     [*PROGRAM, name, *who, *rest],
-                    cwd=self.site.root,
+                    cwd=call.cwd,
                     env={**self.environ, SESSION_VARIABLE: self.event.session or ""},
                     input=mentions.restored(call.stdin or "").encode(),
                     capture_output=True,

@@ -16,7 +16,7 @@ from seedfsm.workspace.site import Site
 
 _OURS = re.compile(rf"seedfsm\b.*\bhook\W+({'|'.join(NAMES)})\b")
 _LAUNCHER = """#!/bin/sh
-case $1 in fire | status | ask | log)
+case $1 in fire | status | ask | log | doctor)
   if [ -d {store} ] && [ ! -w {store} ]; then
     echo "seedfsm: the sandbox shuts out the store. Run 'seedfsm $1' at the start of a command," \\
       "with literal arguments, and the hook runs it for you." >&2
@@ -40,6 +40,10 @@ def parse(path: Path, data: bytes) -> Json:
 
 def is_installed(harness: Harness, site: Site) -> bool:
     return _receipt(harness, site).exists()
+
+
+def was_ever_wired(site: Site) -> bool:
+    return (site.store / "wired").exists()
 
 
 def installed(harness: Harness, site: Site) -> Json:

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from termcolor import colored
 
+from seedfsm.adapters import doctor_settings
+from seedfsm.adapters.doctor_checks import Level
 from seedfsm.adapters.harness import NAMES, harness_named
 from seedfsm.adapters.install import init
-from seedfsm.core.text import listing
+from seedfsm.core.text import listing, one_line
 from seedfsm.governor.install import site_for
 from seedfsm.workspace.git import Git
 from seedfsm.workspace.site import SPEC_DIRECTORY, SPEC_FILE
@@ -44,6 +46,9 @@ def run(args: argparse.Namespace) -> int:
             f"git tracks {harness.settings}, which now holds this machine's paths:"
             " leave that change out of commits."
         )
+    for check in doctor_settings.examine(harness, site, site.root, os.environ):
+        if check.level is Level.PROBLEM:
+            print(colored(one_line(f"{check.message} {check.repair}"), "yellow"))
     print(
         *harness.next_steps,
         f"Commit {SPEC_DIRECTORY}/ to share the rules. `seedfsm status` says where things stand.",
