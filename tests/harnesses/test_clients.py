@@ -170,8 +170,12 @@ def test_gemini_paths_are_judged_where_they_land(gemini_repo):
         ]:
             assert f"refused write.code {HOOK}" in (yield call).text
         yield tool("replace", file_path="a.py", **edit | {"old_string": "1", "new_string": "2"})
+        repo.other(repo.journal[-1]["session"]).unlock()
+        yield tool("replace", file_path="a/hooks/guard.sh", **edit)
+        assert repo.text(HOOK) == BROKEN
 
     Gemini.run(repo, script)
+    assert repo.status["lock"] is None  # the session's end ran the safe-lock
     assert repo.git("status", "--porcelain") == " M src/a.py" and repo.text("src/a.py") == "x = 2\n"
 
 

@@ -101,7 +101,7 @@ def test_a_spec_that_outgrew_the_wiring(ungoverned, harness):
         ("codex", "~/.codex/config.toml", "features.hooks = false", "disabled"),
         ("codex", ".codex/config.toml", "features.hooks = false", "disabled"),
         ("codex", "~/.codex/config.toml", "model = 'any'", "trust"),
-        ("gemini", "~/.gemini/settings.json", '{"hooksConfig": {"enabled": false}}//', "disabled"),
+        ("gemini", "~/.gemini/settings.json", '{"hooksConfig": {"enabled": 0}}//', "disabled"),
         (
             "gemini",
             "~/.gemini/settings.json",
@@ -118,7 +118,12 @@ def test_settings_that_drop_the_hooks(ungoverned, home, harness, path, text, nam
 
 @pytest.mark.parametrize(
     ("harness", "key", "value"),
-    [("claude-code", "env", "oops"), ("codex", "hook", {}), ("codex", "hooks", {"PreCompact": 1})],
+    [
+        ("claude-code", "env", "oops"),
+        ("claude-code", "model", 5),
+        ("codex", "hook", {}),
+        ("codex", "hooks", {"PreCompact": 1}),
+    ],
 )
 def test_one_ill_typed_value_drops_the_file(ungoverned, harness, key, value):
     ungoverned.put(harness_named(harness).settings, json.dumps({key: value}))
