@@ -80,8 +80,10 @@ def _plugin(transaction: Transaction, name: str) -> str | None:
     ):
         return None
     path = posixpath.join(atlas.places.project, directory)
-    if disk.exists(path):
-        # What lies behind a link is outside the seal, so a lock could neither test nor revert it.
+    # What is unwatched or behind a link is outside the seal: a lock could not test or revert it.
+    if atlas.is_unwatched(f"{directory}/"):
+        usable = False
+    elif disk.exists(path):
         usable = disk.is_directory(path) and disk.resolve(path) == path
     else:
         usable = bool(_NEW_NAME.fullmatch(name))

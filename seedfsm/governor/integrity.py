@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from seedfsm.core.events import SessionStart
 from seedfsm.core.state import pending_work
 from seedfsm.core.text import listing
 from seedfsm.governor.transaction import Transaction
@@ -32,6 +33,9 @@ def compare(transaction: Transaction, *, history: bool = False) -> None:
 def _differs(
     transaction: Transaction, changes: Mapping[str, str | None], from_history: bool
 ) -> None:
+    known = transaction.memory.get("breach", {})
     transaction.memory["breach"] = changes
     transaction.reply.details["paths"] = listing(changes)
-    transaction.offer("seal_differs", {"from_history": from_history}, listing(changes))
+    # A breach is news when it grows, and to each new session.
+    if changes.keys() - known.keys() or isinstance(transaction.event, SessionStart):
+        transaction.offer("seal_differs", {"from_history": from_history}, listing(changes))

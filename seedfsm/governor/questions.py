@@ -11,7 +11,6 @@ from seedfsm.core.plan import Refusal
 from seedfsm.core.questions import Proposal, parse_question
 from seedfsm.core.step import Step
 from seedfsm.core.teach import fill
-from seedfsm.errors import InputError
 from seedfsm.governor.arguments import Attempt, attempt, takes_argument
 from seedfsm.governor.transaction import Facts, Transaction
 
@@ -27,8 +26,6 @@ def ask(transaction: Transaction, event: Ask) -> None:
     if proposal is None:
         transaction.record("question")
         return
-    if len(event.text) > MAX_LENGTH:
-        raise InputError(f"a question is limited to {MAX_LENGTH:,} characters")
     wanted = _attempt(transaction, proposal)
     facts = transaction.facts(wanted.facts)
     flaw = _flaw(transaction, event, proposal)
@@ -124,12 +121,13 @@ def _waiting(transaction: Transaction, event: Answer) -> Request | None:
 
 def _flaw(transaction: Transaction, event: Ask, proposal: Proposal) -> Refusal | None:
     declared = transaction.spec.events[proposal.trigger]
-    transaction.reply.details["argument"] = declared.arg or "job"
+    transaction.reply.details.update(argument=declared.arg or "job", max_length=f"{MAX_LENGTH:,}")
     key = _fingerprint(transaction.session, event.id, event.text)
     flaws = {
         "answers_filled_in": event.prefilled,
         "from_subagent": event.subagent,
         "not_alone": event.beside,
+        "too_long": len(event.text) > MAX_LENGTH,
         "no_argument": takes_argument(declared) and proposal.argument is None,
         "not_asked": key in transaction.snapshot.answered,
     }

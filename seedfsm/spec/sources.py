@@ -14,6 +14,7 @@ from seedfsm.spec.problems import Key, Problem, SpecError, unknown
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 16  # of `extends`
 MAX_NESTING = 40
+MAX_DOTS = 2000  # on one line, because tomllib takes quadratic time over a dotted key
 VOICE, INVARIANTS = "voice.toml", "tests/invariants.toml"
 
 Reader = Callable[[Path], bytes | None]  # a file's bytes, or None if there is no such file
@@ -70,7 +71,12 @@ class File:
                 return None
             if len(data) > MAX_BYTES:
                 raise self.error(f"is larger than the limit of {MAX_BYTES:,} bytes")
-            table = tomllib.loads(data.decode("utf-8-sig"))
+            text = data.decode("utf-8-sig")
+            if any(line.count(".") > MAX_DOTS for line in text.split("\n")):
+                raise self.error(
+                    f"has a line of over {MAX_DOTS:,} dots; keys nest {MAX_NESTING} levels at most"
+                )
+            table = tomllib.loads(text)
         except UnicodeDecodeError as error:
             raise self.error(f"is not UTF-8 text ({error.reason}); save it as UTF-8") from None
         except (ValueError, OSError, RecursionError) as error:

@@ -108,6 +108,22 @@ def test_restore_puts_back_those_files_alone_and_saves_them(repo):
     assert repo.git("diff", "--cached") == "" and repo.recovered(told, OTHER_HOOK) == BROKEN
 
 
+def test_a_breach_is_told_again_when_it_grows_and_to_a_new_session(repo):
+    repo.put(HOOK, BROKEN)
+    assert repo.after().notice and not repo.after().notice
+    repo.put(TEST, "true\n")
+    assert TEST in repo.after().notice and not repo.prompt().notice
+    assert HOOK in repo.other().hook("SessionStart").notice
+
+
+def test_a_pull_does_not_join_a_breach(repo, colleague):
+    repo.put(TEST, "true\n")
+    repo.after()
+    repo.run("git pull -q origin main")
+    assert repo.status["breach"] == [TEST]
+    assert repo.fire("restore") and repo.text(HOOK) == BETTER
+
+
 def test_a_breach_ends_when_the_files_match_again(repo):
     repo.go_to("execute").put(HOOK, BROKEN)
     repo.after()

@@ -104,7 +104,9 @@ def test_a_question_of_the_wrong_form_is_refused_with_its_cause(repo):
     assert repo.before("AskUserQuestion", questions=[plain, plain]).raw == {}
 
 
-@pytest.mark.parametrize("name", ["../x", "a/hooks", "..", ".", "$(reboot)", "x" * 300, '"a b"'])
+@pytest.mark.parametrize(
+    "name", ["../x", "a/hooks", "..", ".", "$(reboot)", "venv", "x" * 300, '"a b"']
+)
 def test_a_plugin_name_is_one_harmless_segment(repo, name):
     repo.approve("[GMODE]")
     assert repo.ask(f"[PLUGIN-LOCK] {name}" + BODY).denied
