@@ -1,6 +1,8 @@
 """The command line. Each command is a module with `arguments` and `run`, loaded when called."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -42,6 +44,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        atexit.register(gc.freeze)  # collecting what is about to vanish takes a tenth of a run
     chosen = _parser().parse_args(argv)
     command = importlib.import_module(f"seedfsm.cli.{chosen.command}")
     parser = argparse.ArgumentParser(

@@ -12,6 +12,7 @@ from tabulate import tabulate
 from tests.benchmarks.timing import Row
 
 PARTS = ("hooks", "client", "machines", "commands", "growth", "memory", "checker")
+ON_REQUEST = ("survey",)
 HEADERS = ("Work", "Ours", "Peer", "Ratio", "Target", "Met")
 
 
@@ -19,15 +20,16 @@ def rows(part):
     module = importlib.import_module(f"tests.benchmarks.{part}")
     if part == "checker":
         return [Row(*row, at_most=0.5 if ", time," in row[0] else None) for row in module.measure()]
-    return list(module.rows())
+    return module.rows()
 
 
 def main():
     parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    known = f"{', '.join(PARTS)}; and only when named, {', '.join(ON_REQUEST)}"
+    parser.add_argument("parts", nargs="*", metavar="PART", help=known)
     parts = parser.parse_args().parts or PARTS
-    if unknown := [part for part in parts if part not in PARTS]:
-        parser.error(f"no part is called {unknown[0]}; there are {', '.join(PARTS)}")
+    if unknown := [part for part in parts if part not in PARTS + ON_REQUEST]:
+        parser.error(f"no part is called {unknown[0]}; there are {known}")
     if {"hooks", "client"} & set(parts) and shutil.which("jq") is None:
         parser.error("the peer's hook needs jq on PATH")
     # Measure what a user has: cached bytecode, a resident, and nothing of the developer's git.
@@ -36,8 +38,9 @@ def main():
     os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
     table = []
     for part in parts:
-        print(f"measuring {part}", file=sys.stderr)
-        table += [row.cells() for row in rows(part)]
+        for row in rows(part):
+            table.append(row.cells())
+            print(f"{part}:", *table[-1][:4], sep="  ", file=sys.stderr)
     print(tabulate(table, HEADERS, tablefmt="github", disable_numparse=True))
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     print(f"\nMedians on the clock. Python {platform.python_version()}, {machine}.")

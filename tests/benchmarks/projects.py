@@ -8,11 +8,12 @@ from pathlib import Path
 
 from attrs import evolve
 
+from seedfsm import Fire, Prompt
 from seedfsm.governor import journal
 from tests.repo import Repo
 from tests.resident import transports
 
-FOLDERS = ("hooks", "lib", "scripts", "tests")
+STEMS = ("hooks/hook", "lib/part", "scripts/script", "tests/test-")
 
 
 @contextlib.contextmanager
@@ -25,9 +26,10 @@ def project(plugins=2, files=0, commits=0, jobs=0, entries=0):
         if commits:
             _add_history(repo, files, commits)
         repo.init().commit("Add the rules")
+        governor = repo.governor
         for number in range(jobs - 1):
-            repo.prompt(f"Job number {number}")
-            assert repo.fire("park_job")
+            governor.handle(Prompt(f"Job number {number}"))
+            assert governor.handle(Fire("park_job"))
         repo.go_to("execute")
         _add_entries(repo, entries)
         with transports.resident(repo):
@@ -44,7 +46,7 @@ def _add_plugins(repo, count):
     if count > 2:
         for name in ["a", "b", *(f"p{number}" for number in range(count - 2))]:
             for number in range(38 if name in "ab" else 40):
-                path = f".claude/plugins/{name}/{FOLDERS[number % 4]}/part{number}.sh"
+                path = f".claude/plugins/{name}/{STEMS[number % 4]}{number}.sh"
                 repo.put(path, f"echo {name} {number}\n" * 100)
         repo.commit("Add plugins")
 
