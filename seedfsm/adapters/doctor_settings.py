@@ -185,7 +185,7 @@ def _switched(paths: Iterable[Path], switches: Mapping[str, bool]) -> Iterator[C
         for key, off in switches.items():
             value = _at(_read(path), *key.split("."))
             if value is not None and bool(value) is off:
-                message = f"{path} sets {key} to {json.dumps(value, default=str)}, which turns the hooks off."
+                message = f"{key} in {path} turns the hooks off."
                 yield problem("disabled", message, "Remove that setting.")
 
 

@@ -42,7 +42,7 @@ def test_the_harnesss_variable_names_the_session(repo):
     [
         (["[GMODE] please"], 1, "too_short"),
         (["May I?"], 2, "[PLUGIN-LOCK]"),
-        (["[GMODE] " + "x" * 100_000], 2, "limited to 100,000"),
+        (["[GMODE] " + "x" * 100_000], 1, "too_long"),
         (["--outcome", "../7"], 2, "no question '../7'"),
     ],
 )
