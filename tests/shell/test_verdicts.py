@@ -29,6 +29,12 @@ def test_idle_may_put_back_the_tree_but_write_no_file(repo):
     assert refused(repo, "git restore .", "git checkout -- .", named) == [named]
 
 
+def test_a_sweep_of_caches_must_keep_out_of_plugins(repo):
+    repo.go_to("execute").put(f"{A}/__pycache__/x.pyc", "")
+    everywhere, beside = (f"find {start} -name '*.pyc' -delete" for start in (".", "src"))
+    assert refused(repo, everywhere, beside) == [everywhere]
+
+
 def test_a_new_directory_is_judged_as_its_file(repo):
     repo.go_to("condense")
     soft, project = (f"mkdir -p {d} && touch {d}/x.md" for d in (".claude/agents", "lib"))
