@@ -162,6 +162,7 @@ def test_what_is_not_watched(ungoverned):
         "out/y",
         "hooks/__pycache__/x.pyc",
         "run.log",
+        "hooks/.guard.sh.swp",
         "README.md",
     ]:
         ungoverned.put(f".claude/plugins/a/{path}", "2")
