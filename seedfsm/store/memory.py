@@ -8,10 +8,8 @@ from seedfsm.store.protocol import Change, Ledger
 
 
 class MemoryStore:
-    """Starts afresh, or from a `snapshot` that `read` gave earlier."""
-
-    def __init__(self, snapshot: str = "") -> None:
-        self._ledger = Ledger(snapshot)
+    def __init__(self) -> None:
+        self._ledger = Ledger()
         self._journal: list[str] = []
         self._updating = threading.Lock()
         self._working = threading.Lock()

@@ -13,6 +13,7 @@ from seedfsm.spec.resolve import ENGINE_SETTINGS
 from seedfsm.spec.resolved import Spec
 from seedfsm.workspace.files import Changes, WorkTree, differences, inside, overlay
 from seedfsm.workspace.git import Git
+from seedfsm.workspace.scan import UNREADABLE
 from seedfsm.workspace.seal import Seal, only_sealed, sealed_paths, watched_paths
 from seedfsm.workspace.site import Site
 from seedfsm.workspace.suite import SuiteRun, test_environment
@@ -79,7 +80,7 @@ class Ceremony:
             if commit := self._landed(context):
                 # A git hook has put untested content into the commit, which must not stand.
                 self.git.undo_commit(commit)
-                self.git.unstage(self._dirty(context))
+            self.git.unstage(self._dirty(context))
             return "changed_again"
         self.seal.renew(context, self.seal.with_plugin(context, locked_directory(context), tested))
         return "sealed"
@@ -87,9 +88,11 @@ class Ceremony:
     def save_and_revert(self, context: Context) -> str:
         directory = locked_directory(context)
         sealed = inside(self.seal.files(context), directory)
-        found = self.tree.snapshot([directory], sealed_paths(context.atlas))
+        found = self.tree.scan([directory], sealed_paths(context.atlas))
+        saved = self.tree.save(found, strict=False)
+        readable = {path: entry for path, entry in saved.items() if entry and entry != UNREADABLE}
         # After a crash the disk no longer shows all that is being reverted; the vault does.
-        reverted = differences(self.tree.vault.keep_first(_lock_key(context), found), sealed)
+        reverted = differences(self.tree.vault.keep_first(_lock_key(context), readable), sealed)
         self.seal.taint(context, reverted)
         self.seal.taint(context, differences(found, sealed))
         wanted = {path: sealed.get(path) for path in [*reverted, *differences(sealed, found)]}

@@ -1,5 +1,6 @@
 """The real disk, as the core asks about it."""
 
+import codecs
 import glob
 import itertools
 import os
@@ -45,7 +46,9 @@ class RealDisk(Disk):
     def text(self, path: str) -> str:
         if not os.path.isfile(path):
             return ""
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
+        with open(path, "rb") as start:
+            is_wide = start.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        with open(path, encoding="utf-16" if is_wide else "utf-8-sig", errors="replace") as file:
             return file.read(_MAX_TEXT)
 
 

@@ -40,7 +40,7 @@ class WorkTree:
         """Copy scanned files into the vault. Returns what was copied, which may be newer."""
         saved = dict(files)
         for path, entry in files.items():
-            if entry is not None and not self.vault.has(entry):
+            if entry == UNREADABLE or (entry is not None and not self.vault.has(entry)):
                 try:
                     saved[path] = self.vault.add(*self._scanner.read(path))
                 except WorkspaceError:
@@ -57,16 +57,11 @@ class WorkTree:
         held = self._in_the_way(wanted)
         changing = {path: entry for path, entry in wanted.items() if held.get(path) != entry}
         contents = {path: self.vault.data(entry) for path, entry in changing.items() if entry}
-        # Not `save`, which trusts a copy that the vault has already: that may be damaged.
-        lost = {
-            path: self.vault.add(*self._scanner.read(path))
-            for path, entry in held.items()
-            if entry != wanted.get(path)
-        }
-        displaced = self.vault.keep_displaced(lost) if lost else None
+        lost = [path for path, entry in held.items() if entry != wanted.get(path)]
+        displaced = self._displace(lost, held) if lost else None
         # Removals first: a link or a file may stand where a directory has to be.
         for path in [path for path in lost if path not in contents]:
-            (self.root / path).unlink()
+            (self.root / path).unlink(missing_ok=True)
             with contextlib.suppress(OSError):
                 for parent in Path(path).parents[:-1]:
                     (self.root / parent).rmdir()
@@ -74,6 +69,19 @@ class WorkTree:
             if (self.root / path).is_dir() and not (self.root / path).is_symlink():
                 shutil.rmtree(self.root / path)  # its files are saved and gone
             write_file(self.root / path, str(changing[path]).partition(" ")[0], data)
+        return displaced
+
+    def _displace(self, paths: list[str], held: Files) -> str:
+        """A file that is too large or cannot be read is moved aside, and saved as a link to it."""
+        aside = self.vault.path / "moved" / os.urandom(6).hex()
+        moving = [path for path in paths if held[path] == UNREADABLE]
+        # Not `save`, which trusts a copy that the vault has already: that may be damaged.
+        saved = {p: self.vault.add(*self._scanner.read(p)) for p in paths if p not in moving}
+        links = {path: self.vault.add(LINK, os.fsencode(aside / path)) for path in moving}
+        displaced = self.vault.keep_displaced(saved | links)
+        for path in moving:
+            (aside / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(self.root / path, aside / path)
         return displaced
 
     def _in_the_way(self, wanted: Changes) -> Files:

@@ -36,6 +36,8 @@ def run(command: Sequence[str], cwd: Path, environ: Mapping[str, str], timeout: 
     """Run to the end or the time-out, then end all that the program started."""
     # A file, because a pipe stays open for as long as any child left in the background.
     with tempfile.TemporaryFile() as log, _warden() as warden:
+        assert warden.stdin
+        lifeline = warden.stdin.fileno()
         try:
             process = subprocess.Popen(
                 command,
@@ -45,14 +47,14 @@ def run(command: Sequence[str], cwd: Path, environ: Mapping[str, str], timeout: 
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                # The child reports itself, since this process may die before it could do so.
+                preexec_fn=lambda: os.write(lifeline, b"%d\n" % os.getpid()),
             )
         except OSError as error:
             return Outcome(None, f"{command[0]} cannot start: {error.strerror}")
         # `wait(timeout)` polls, which adds up to 50 ms to every command.
         waiter = threading.Thread(target=process.wait)
         try:
-            assert warden.stdin
-            warden.stdin.write(b"%d\n" % process.pid)
             waiter.start()
             waiter.join(max(timeout, 0))
             status = process.returncode
@@ -68,7 +70,6 @@ def run(command: Sequence[str], cwd: Path, environ: Mapping[str, str], timeout: 
 def _warden() -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         ["/bin/sh", "-c", _WARDEN],
-        bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -1,5 +1,6 @@
 """Running tests. A suite that executes nothing, cannot start or runs out of time has failed."""
 
+import codecs
 import os
 import shutil
 import sys
@@ -48,6 +49,12 @@ class SuiteRun:
                 f"No test was executed: add {' or '.join(suite.scripts + suite.pytest)}."
             )
         for script in scripts:
+            if _is_misread(self.directory / script):
+                self.failures.append(
+                    f"FAILED {one_line(script)}: bash misreads a byte-order mark or CRLF;"
+                    " save it as plain UTF-8 with LF."
+                )
+                continue
             self._version("bash")
             self.command(["bash", script], run_as=["bash", str(self.directory / script)])
         if modules:
@@ -89,6 +96,13 @@ def test_environment(environ: Mapping[str, str], launcher: Path) -> dict[str, st
     path = [str(launcher), environ.get("PATH", os.defpath), os.path.dirname(sys.executable)]
     kept = {name: value for name, value in environ.items() if not name.startswith("PYTEST_")}
     return kept | {"PATH": os.pathsep.join(path), "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def _is_misread(script: Path) -> bool:
+    """Bash would reject a first line such as `set -e`, go on, and let a failing test pass."""
+    data = script.read_bytes() if script.is_file() else b""
+    marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return data.startswith(marks) or data.partition(b"\n")[0].endswith(b"\r")
 
 
 def _executed(report: Path) -> bool:
