@@ -43,6 +43,7 @@ class ClaudeCode(Harness):
     name = "claude-code"
     settings = ".claude/settings.local.json"
     project_variable = "CLAUDE_PROJECT_DIR"
+    command = f"exec {hook_command(name, project_variable)}"  # which saves the shell a fork
 
     def event(self, payload: Json) -> Event | None:
         common: dict[str, Any] = {
@@ -110,8 +111,7 @@ class ClaudeCode(Harness):
         )
 
     def wiring(self, site: Site, spec: Spec) -> Json:
-        command = hook_command(self.name, self.project_variable)
-        handler = {"type": "command", "command": command, "timeout": hook_timeout(spec)}
+        handler = {"type": "command", "command": self.command, "timeout": hook_timeout(spec)}
         closed = handler | {"onFailure": "block"}
         changers = [*WRITERS, *SHELLS, *map(re.escape, spec.document.tools)]
         after = [*changers, "Skill", "mcp__.*"]

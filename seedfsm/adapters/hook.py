@@ -3,7 +3,6 @@
 import functools
 import json
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
 from seedfsm.adapters.harness import Harness, Json
 from seedfsm.core import events
@@ -39,7 +38,7 @@ def respond(
         payload = _parse(data)
         if event := harness.event(payload):
             starts = filter(None, [environ.get(harness.project_variable), event.cwd, cwd])
-            site = Site.require(*map(Path, starts))
+            site = Site.require(*starts)
             governor = governors(site) if governors else _project(site).governor(environ)
             event = harness.prepare(event, payload, site, environ)
         verdict = Verdict(True)

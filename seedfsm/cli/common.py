@@ -28,12 +28,10 @@ def current_site() -> "Site":
 
 
 def site_at(directory: str) -> "Site":
-    from pathlib import Path
-
     from seedfsm.workspace.site import Site
 
     try:
-        return Site.require(Path(directory).absolute())
+        return Site.require(os.path.abspath(directory))
     except WorkspaceError as error:
         raise InputError(str(error)) from None
 

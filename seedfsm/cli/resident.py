@@ -78,7 +78,7 @@ def _stands(request: Request, receipt: Receipt) -> bool:
     """Whether the resident committed before it fell silent."""
     _, length, digest = receipt
     with contextlib.suppress(SeedError, OSError):
-        store = SQLiteStore(Site.require(Path(request[1])).database)
+        store = SQLiteStore(Site.require(request[1]).database)
         store.update(_unchanged)  # waits for a commit that is still under way
         return journal.parse(next(store.entries(length - 1), "")).get("digest") == digest
     return False

@@ -28,7 +28,7 @@ Handler = Callable[[stub.Request, dict[str, str], Governors], str]
 class Server:
     def __init__(self, door: socket.socket, home: Path, handler: Handler) -> None:
         self._door, self._home, self._handler = door, home, handler
-        self._project = functools.lru_cache(maxsize=4)(HeldProject)
+        self._project = functools.lru_cache(maxsize=4)(self._open)
         self._mounts = _mounts(os.getpid())
         self._socket, self._code = self._socket_now(), list(_code())
 
@@ -63,10 +63,7 @@ class Server:
 
     def _answer(self, connection: socket.socket, request: stub.Request) -> None:
         _, start, variables, _, _ = request
-        site = Site.find(Path(start))
-        if site is None or home_of(site) != self._home:
-            raise Declined
-        project = self._project(site)
+        project = self._project(site := Site.find(start))
         governor, environ = project.for_caller(tuple(variables.items()))
 
         def governors(wanted: Site) -> Governor:
@@ -80,6 +77,11 @@ class Server:
 
         project.store.hold(reply)
         connection.sendall(stub.COMMITTED)
+
+    def _open(self, site: Site | None) -> HeldProject:
+        if site is None or home_of(site) != self._home:
+            raise Declined
+        return HeldProject(site)
 
     def _is_current(self) -> bool:
         in_place = self._socket is not None and self._socket_now() == self._socket

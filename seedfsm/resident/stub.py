@@ -15,7 +15,9 @@ PATIENCE = 3.0  # seconds
 MAX_BODY = 4_000_000  # bytes; more would stay in the resident's memory
 MAX_EVENT = 128_000_000  # bytes
 COMMITTED = b"."  # follows the receipt, which ends in a digest
-INSTALLATION = (sys.executable, __file__, sys.getfilesystemencoding())
+ENCODING = sys.getfilesystemencoding()
+# `python` and `python3` of one directory are the same.
+INSTALLATION = (sys.executable.rpartition("/")[0], sys.version, __file__, ENCODING)
 
 # The caller's directory, where the search for its project begins, its environment, the command's
 # words, and its input.
@@ -26,7 +28,7 @@ Receipt = tuple[str, int, str]
 
 def main(command: str, harness: str, project_variable: str = "") -> None:
     body, environ = sys.stdin.buffer.read(MAX_EVENT + 1), posix.environ
-    start = environ.get(project_variable.encode(), b"").decode(INSTALLATION[2], "surrogateescape")
+    start = environ.get(project_variable.encode(), b"").decode(ENCODING, "surrogateescape")
     request = (".", start or ".", environ, (command, harness), body)
     reply = ask(request)
     if not isinstance(reply, str):
@@ -116,7 +118,7 @@ def _home_of(directory: str) -> str:
         git = f"{directory}/.git"
         try:
             with open(git, "rb", buffering=0) as link:
-                target = link.read().decode(INSTALLATION[2], "surrogateescape")
+                target = link.read().decode(ENCODING, "surrogateescape")
             target = target.removeprefix("gitdir:").strip()
             git = target if target.startswith("/") else f"{directory}/{target}"
         except (IsADirectoryError, FileNotFoundError):

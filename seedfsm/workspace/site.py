@@ -43,13 +43,13 @@ class Site:
         return None
 
     @classmethod
-    def find(cls, start: Path) -> "Site | None":
+    def find(cls, start: Path | str) -> "Site | None":
         """The nearest governed project at or above a directory."""
         sites = map(cls._at, _upwards(os.path.realpath(start)))
         return next((site for site in sites if site and os.path.isdir(site.vault)), None)
 
     @classmethod
-    def require(cls, *starts: Path) -> "Site":
+    def require(cls, *starts: Path | str) -> "Site":
         for start in starts:
             if site := cls.find(start):
                 return site

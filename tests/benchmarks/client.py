@@ -9,7 +9,7 @@ import statistics
 import time
 from collections import defaultdict
 
-from tests.benchmarks.hooks import JQ, calls
+from tests.benchmarks.hooks import JQ, NOTHING, calls
 from tests.benchmarks.projects import project
 from tests.benchmarks.timing import Row
 from tests.clients import tool
@@ -22,10 +22,12 @@ SESSIONS, CALLS = 5, 20
 def rows():
     times = defaultdict(list)
     with project() as repo:
+        rule = {"permissions": {"deny": [f"Edit(/{repo.root}/.claude/plugins/**)"]}}
         settings = {
-            "none": {"permissions": {"deny": ["Edit(/.claude/plugins/**)"]}},
+            "none": rule,
             "ours": _hooked(COMMAND),
             "peer": _hooked(JQ),
+            "floor": rule | _hooked(NOTHING),
         }
 
         def script(hook):
@@ -36,16 +38,23 @@ def rows():
                     result = yield tool(called, **given)
                     times[name, hook].append(1000 * (time.perf_counter() - start))
                     assert result.is_error == refused, result
-                    assert ("hook error" in result.text) == (refused and hook != "none"), result
+                    assert ("hook error" in result.text) == (
+                        refused and hook in ("ours", "peer")
+                    ), result
 
         for _ in range(SESSIONS):
             for hook, wiring in settings.items():
                 only = ["--setting-sources", "user", "--settings", json.dumps(wiring)]
                 run_claude_print(repo.root, lambda hook=hook: script(hook), arguments=only)
-        for name in calls(repo):
-            none, ours, peer = (statistics.median(times[name, hook]) for hook in settings)
-            what = f"Added to a call of Claude Code, {name}, against bash + jq"
-            yield Row(what, ours - none, peer - none, "ms", at_most=0.5)
+
+    def added(name, hook):
+        return statistics.median(times[name, hook]) - statistics.median(times[name, "none"])
+
+    what = "Added to a call of Claude Code, {}, against bash + jq"
+    for name in calls(repo):
+        yield Row(what.format(name), added(name, "ours"), added(name, "peer"), "ms", at_most=0.5)
+    floor = (added("Write allowed", hook) for hook in ("floor", "peer"))
+    yield Row(what.format("Python that does nothing"), *floor, "ms")
 
 
 def _hooked(command):

@@ -11,7 +11,8 @@ from tests.resident.transports import COMMAND
 ROUNDS = 101
 PIPELINE = "git log --oneline | grep -i fix | head -5 > src/fixes.txt"
 _LINE = """jq -r '.tool_input.file_path // .tool_input.command' | grep -q /plugins/ && exit 2; :"""
-JQ = shlex.join(["bash", "-c", _LINE])
+JQ = "exec " + shlex.join(["bash", "-c", _LINE])
+NOTHING = "exec " + shlex.join([sys.executable, "-IS", "-c", "import posix; posix._exit(0)"])
 
 
 def calls(repo):
@@ -38,8 +39,7 @@ def rows():
         done = event(repo, "PostToolUse", "Bash", command=PIPELINE)
         after = process(COMMAND, repo.root, done, prints=None)
         yield _row("PostToolUse, 50 plugins of 40 files", after, peer, at_most=1)
-        bare = shlex.join([sys.executable, "-IS", "-c", "import posix; posix._exit(0)"])
-        yield _row("Python that does nothing", process(bare, repo.root, data), peer)
+        yield _row("Python that does nothing", process(NOTHING, repo.root, data), peer)
         cold = wired(repo, "Write allowed", SEEDFSM_RESIDENT="0")
         yield _row("PreToolUse with no resident", cold, peer, rounds=9)
 

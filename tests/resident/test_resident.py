@@ -76,7 +76,11 @@ def test_neither_the_agents_commands_nor_a_hook_that_is_switched_off_start_it(re
 def test_a_warm_call_loads_no_library(warm):
     warm.prompt()
     for words, said in [(["fire", "advance"], "observe"), (["status"], "observe")]:
-        done = warm.cli(*words, cwd="src", env=os.environ | ON | {"PYTHONPROFILEIMPORTTIME": "1"})
+        python = Path(sys.executable).with_name("python3")  # under whichever name
+        command = [python, "-X", "importtime", "-m", "seedfsm", *words]
+        done = subprocess.run(
+            command, cwd=warm.root / "src", env=os.environ | ON, capture_output=True, text=True
+        )
         assert said in done.stdout
         assert "argparse" in done.stderr and "sqlite3" not in done.stderr
     timed = COMMAND.replace(" -S ", " -S -X importtime ")

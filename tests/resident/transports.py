@@ -17,10 +17,9 @@ import pytest
 
 from seedfsm.adapters.claude_code import HARNESS
 from seedfsm.resident import lifetime
-from seedfsm.resident.command import hook_command
 from seedfsm.workspace.site import Site
 
-COMMAND = hook_command(HARNESS.name, HARNESS.project_variable)
+COMMAND = HARNESS.command
 ON = {"SEEDFSM_RESIDENT": "1"}
 MOMENTS = ("judged", "replied", "committed")
 WAYS = ("warm", "cold", "killed")
