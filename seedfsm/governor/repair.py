@@ -202,8 +202,9 @@ class _Repair:
         (site.store / "damaged").mkdir(exist_ok=True)
         now = time.strftime("%Y-%m-%d-", time.gmtime())
         aside = Path(tempfile.mkdtemp(prefix=now, dir=site.store / "damaged"))
-        with contextlib.closing(SQLiteStore.create(aside / "new.db")) as rebuilt:
+        with contextlib.closing(SQLiteStore.create(aside / "draft.db")) as rebuilt:
             rebuilt.update(lambda _: (ledger, entries))
+            rebuilt.move(aside / "new.db")  # whole in one file, before the old one is disturbed
         # The database goes first: without its write-ahead log it would pass for an earlier state.
         for name in (site.database.name + suffix for suffix in ("", "-wal", "-shm")):
             with contextlib.suppress(FileNotFoundError):

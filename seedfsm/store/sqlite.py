@@ -5,7 +5,7 @@ import os
 import sqlite3
 import weakref
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from attrs import frozen
@@ -30,6 +30,8 @@ INSERT INTO head VALUES (0, '');
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+# Closing does this too, but in silence leaves half a file if the disk is full.
+_CHECKPOINT = "PRAGMA wal_checkpoint(TRUNCATE);"
 _REPAIRS = {
     "SQLITE_BUSY": "Another process holds it; try again, or end that process.",
     "SQLITE_FULL": "Free some disk space.",
@@ -73,7 +75,7 @@ class SQLiteStore:
                 try:
                     draft.touch(0o600)
                     with closing(sqlite3.connect(draft)) as connection:
-                        connection.executescript(_SCHEMA)
+                        connection.executescript(_SCHEMA + _CHECKPOINT)
                     os.link(draft, store.path)  # unlike a rename, this never replaces a rival's
                 except FileExistsError:
                     pass
@@ -126,6 +128,13 @@ class SQLiteStore:
 
     def close(self) -> None:
         _close_all(self._idle)
+
+    def move(self, path: Path) -> None:
+        """Give a store that nobody else has open another name."""
+        with self._connection() as connection:
+            connection.executescript(_CHECKPOINT)
+        self.close()
+        self.path = self.path.rename(path)
 
     def salvage(self) -> Remains:
         """Read all that can be read. A fault that is not damage, such as a full disk, raises."""
@@ -219,8 +228,9 @@ def _code(error: Exception) -> str:
 
 
 def _close_all(connections: list[sqlite3.Connection]) -> None:
-    while connections:
-        connections.pop().close()
+    with suppress(IndexError):  # another thread may take the last one
+        while True:
+            connections.pop().close()
 
 
 def _close_stores() -> None:

@@ -105,17 +105,28 @@ class Ceremony:
 
     def restore(self, context: Context, wanted: Changes, displaced: Files | None = None) -> None:
         """`displaced` is what the paths held when this was first attempted, if that is known."""
-        failure = self.git.unstage(wanted)  # first: once the files are back, nothing asks for it
+        staged, failure = self._unstage(wanted)  # first: once the files are back, nothing asks
         first = self.tree.vault.keep_displaced(displaced) if displaced else None
         last = self.tree.put_back(wanted)
         saved = first or last
         said = f"What it displaced is saved: `seedfsm recover {saved} DIR`." if saved else ""
         if last and displaced and self.tree.vault.find(last).items() - displaced.items():
             said += f" What else was in the way is saved as {last}."
+        if staged:
+            said += f" What was only staged is saved as {staged}."
         if failure:
             said += f" The files could not be unstaged: {failure}"
         context.details["recovery"] = said
         context.evidence |= {"paths": list(wanted), "saved": saved}
+
+    def _unstage(self, paths: Changes) -> tuple[str | None, str | None]:
+        """Returns the id of what the index alone held, and why git would not unstage."""
+        try:
+            versions = self.git.only_staged(paths)
+        except WorkspaceError as error:
+            return None, str(error)
+        files = {path: self.tree.vault.add(FILE, data) for path, data in versions.items()}
+        return self.tree.vault.keep_displaced(files) if files else None, self.git.unstage(paths)
 
     def _tested(self, context: Context) -> Files:
         return self.tree.vault.files(context.lock("tested"))

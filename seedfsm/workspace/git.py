@@ -1,5 +1,6 @@
 """The user's repository, through the `git` program, so that their configuration is honoured."""
 
+import functools
 import os
 import re
 import subprocess
@@ -17,6 +18,7 @@ _SUBMODULE = "160000"
 _GIT = ("git", "--literal-pathspecs", "--no-optional-locks")
 # `--ignore-missing` makes an unborn HEAD an empty history.
 _LOG = ("log", "--first-parent", "--no-show-signature", "--no-follow", "--ignore-missing")
+_USUAL_COMMITS = 32  # asking for fewer would only mean a second walk
 _FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
@@ -43,7 +45,8 @@ class Git:
         [(_, git, [directory])] = self._by_repository([f"{directory}/."])
         last = self._last_change(history)[1]
         span = ["HEAD", f"^{last}"] if last else ["HEAD"]
-        return _split(git._run(*_LOG, f"-{most}", "-z", "--format=%h %s", *span, "--", directory))
+        limit = f"-{max(most, _USUAL_COMMITS)}"
+        return _split(git._log(limit, "-z", "--format=%h %s", *span, "--", directory))[:most]
 
     def hides_history(self, path: str) -> bool:
         """Whether a file's last change may lie beyond the edge of a shallow clone."""
@@ -156,6 +159,15 @@ class Git:
         """The bytes of an object; none if the repository lacks it."""
         return os.fsencode(self._run("cat-file", kind, id_, ok=(0, 128)))
 
+    def only_staged(self, paths: Collection[str]) -> dict[str, bytes]:
+        """The versions that are neither in HEAD nor on disk, and that `unstage` would drop."""
+        return {
+            prefix + path: git.stored("blob", f":./{path}")
+            for prefix, git, inner in self._by_repository(paths)
+            for path, code in git.dirty(*{each.partition("/")[0] for each in inner}).items()
+            if code[0] in "AMT" and code[1] in "MDT" and prefix + path in paths
+        }
+
     def unstage(self, paths: Collection[str]) -> str | None:
         """Returns why git would not."""
         try:
@@ -174,7 +186,14 @@ class Git:
 
     def _last_change(self, path: str) -> tuple["Git", str]:
         [(_, git, inner)] = self._by_repository([path])
-        return git, git._run(*_LOG, "-1", "--format=%H", "HEAD", "--", *inner).strip()
+        return git, git._log("-1", "--format=%H", "HEAD", "--", *inner).strip()
+
+    def _log(self, *arguments: str) -> str:
+        """One lock asks the same several times, and each walk may cross the whole history."""
+        asked = ("rev-parse", "--git-path", "shallow", "--quiet", "--verify", "HEAD")
+        name, _, head = self._run(*asked, ok=(0, 1)).partition("\n")
+        edge = (self.root / name).read_bytes() if (self.root / name).is_file() else b""
+        return _remembered_log(self.root, tuple(self.environ.items()), arguments, (head, edge))
 
     def _index(self, paths: Iterable[str]) -> Iterator[tuple[str, str, str]]:
         """Each entry's path, tag and mode."""
@@ -201,6 +220,14 @@ class Git:
         if done.returncode not in ok:
             raise WorkspaceError(f"git {arguments[0]}: {os.fsdecode(done.stderr).strip()}")
         return os.fsdecode(done.stdout)
+
+
+@functools.lru_cache(maxsize=16)
+def _remembered_log(
+    root: Path, environ: tuple[tuple[str, str], ...], arguments: tuple[str, ...], history: object
+) -> str:
+    """`history` names the commits that there are, so that no answer outlives them."""
+    return Git(root, dict(environ))._run(*_LOG, *arguments)
 
 
 def _joined(paths: Iterable[str]) -> bytes:

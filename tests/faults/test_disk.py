@@ -6,6 +6,7 @@ import itertools
 import os
 import resource
 import signal
+import sqlite3
 import subprocess
 
 import pytest
@@ -13,11 +14,20 @@ import pytest
 from seedfsm.errors import SeedError
 from seedfsm.governor.repair import repair
 from tests.faults.bench import LONG, Bench, contents, in_child, settle
-from tests.faults.scenes import SCENES, Picture, Stage, closing, discarding, restoring
+from tests.faults.scenes import (
+    Picture,
+    Stage,
+    birth,
+    closing,
+    discarding,
+    opening,
+    restoring,
+    reverting_by_force,
+)
 from tests.repo import BETTER, BROKEN, GOOD, HOOK
 
 PAGE = 4096
-TRIED = SCENES if LONG else [closing, discarding, restoring]
+TRIED = [closing, discarding, restoring, *([opening, birth, reverting_by_force] if LONG else [])]
 
 
 @pytest.fixture
@@ -86,12 +96,25 @@ def test_init_on_a_full_disk_is_finished_by_the_next(small_disk, tmp_path):
     bench.put(".claude/settings.local.json", '{"model": "mine"}\n')
     saved = bench.copy_to(tmp_path / "spare")
     reference = Picture.of(bench.init())
-    for pages in range(0, 40, 1 if LONG else 13):
+    for pages in range(0, 40, 1 if LONG else 4):
         saved.copy_to(bench.root)
         with leaving(pages, small_disk), pytest.raises((SeedError, OSError), match="space"):
             bench.init()
         assert '"model": "mine"' in bench.text(".claude/settings.local.json")
         assert Picture.of(bench.init()) == reference
+
+
+def test_a_repair_on_a_full_disk_spoils_nothing_for_the_next(bench, small_disk):
+    bench.unlock()
+    state = bench.governor.state
+    with contextlib.closing(sqlite3.connect(bench.store / "state.db")) as connection:
+        connection.executescript("DELETE FROM snapshot")
+    for pages in range(0, 70, 1 if LONG else 7):
+        full = bench.copy_to(small_disk / "project")
+        with leaving(pages, small_disk), contextlib.suppress(SeedError, OSError):
+            repair(full.project.site, os.environ)
+        repair(full.project.site, os.environ)
+        assert full.governor.state == state
 
 
 def test_a_file_that_cannot_be_saved_is_not_reverted(bench):

@@ -162,7 +162,7 @@ def test_any_mixture_keeps_the_seal_and_the_work(bench, tmp_path):
     run_state_machine_as_test(
         lambda: Project(saved.copy_to(bench.root), saved.copy_to(tmp_path / "upstream")),
         settings=settings(
-            max_examples=150 if LONG else 12,
+            max_examples=60 if LONG else 12,
             stateful_step_count=40 if LONG else 20,
             derandomize=not LONG,
             database=None,

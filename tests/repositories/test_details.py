@@ -105,6 +105,18 @@ def test_odd_names_binaries_links_and_modes_land_and_come_back(root):
     assert (out / A / "empty").readlink() == root / "src/a.py"
 
 
+def test_a_version_that_was_only_staged_is_saved_too(root):
+    repo = Bench.governed(root)
+    repo.unlock()
+    repo.write(HOOK, BETTER)
+    repo.git("add", HOOK)
+    repo.write(HOOK, BROKEN)
+    told = repo.fire("discard_lock").to_agent
+    named = [files[HOOK] for id_, files in repo.displaced().items() if id_ in told]
+    assert sorted(named) == [BETTER, BROKEN]
+    assert repo.git("status", "--porcelain") == ""
+
+
 def test_a_directory_where_a_sealed_file_belongs_is_saved_whole(root):
     repo = Bench.governed(root)
     repo.unlock()
