@@ -71,7 +71,8 @@ def test_the_wiring_fails_closed_and_the_store_is_private(repo):
     closed = {event for event, handler in handlers.items() if handler.get("onFailure") == "block"}
     assert closed == {"PreToolUse", "PreSkillShellCommand"}
     assert all(
-        h["timeout"] > 300 and h["command"].startswith(sys.executable) for h in handlers.values()
+        h["timeout"] > 300 and h["command"].startswith(f"exec {sys.executable}")
+        for h in handlers.values()
     )
     assert stat.S_IMODE((repo.root / ".git/seedfsm").stat().st_mode) == 0o700
 

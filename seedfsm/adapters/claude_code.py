@@ -9,12 +9,21 @@ from typing import Any
 from attrs import asdict
 
 from seedfsm.adapters import wiring
-from seedfsm.adapters.harness import Harness, Json, field, hook_timeout, pruned
+from seedfsm.adapters.harness import (
+    FAILURE,
+    Harness,
+    Json,
+    field,
+    hook_timeout,
+    pruned,
+    questions_in,
+)
 from seedfsm.core import events
 from seedfsm.core.events import Event, Verdict
 from seedfsm.errors import InputError
 from seedfsm.resident.command import hook_command
 from seedfsm.spec.resolved import Spec
+from seedfsm.workspace.settings import ill_typed
 from seedfsm.workspace.site import Site
 
 ASK = "AskUserQuestion"
@@ -26,6 +35,7 @@ WRITERS = {
 }
 SHELLS = ("Bash", "Monitor", "PowerShell")
 _BEFORE = ("PreToolUse", "PreSkillShellCommand")
+_LIFECYCLE = ("UserPromptSubmit", "SessionStart", "SessionEnd", "Stop", "ConfigChange")
 _TAKE_CONTEXT = (
     "PreToolUse",
     "PostToolUse",
@@ -82,10 +92,8 @@ class ClaudeCode(Harness):
         if isinstance(event, events.SessionStart) and (script := environ.get("CLAUDE_ENV_FILE")):
             with open(script, "a") as file:
                 file.write(f'\nexport PATH={shlex.quote(str(site.bin))}:"$PATH"\n')
-        if isinstance(event, events.DropHooks) and not self._drops_hooks(
-            site, payload.get("file_path")
-        ):
-            return None
+        if isinstance(event, events.DropHooks):
+            return event if self._drops_hooks(site, str(payload.get("file_path"))) else None
         return event
 
     def reply(self, payload: Json, verdict: Verdict) -> Json:
@@ -97,7 +105,7 @@ class ClaudeCode(Harness):
         context = verdict.to_agent
         if name in _BEFORE and not verdict.allowed:
             specific = {"permissionDecision": "deny", "permissionDecisionReason": verdict.reason}
-        elif name in ("Stop", "ConfigChange") and not verdict.allowed:
+        elif name in ("Stop", "ConfigChange") and not verdict.allowed and verdict.cause != FAILURE:
             reply |= {"decision": "block", "reason": f"{context}\n{verdict.reason}".strip()}
         elif not verdict.allowed:
             context = f"{context}\n{verdict.reason}".strip()
@@ -121,16 +129,7 @@ class ClaudeCode(Harness):
             "PostToolUse": [{"matcher": "|".join([*after, ASK]), "hooks": [handler]}],
             "PostToolUseFailure": [{"matcher": "|".join(after), "hooks": [handler]}],
             # These do not fail closed: the operator's prompt is never blocked.
-            **{
-                name: [{"hooks": [handler]}]
-                for name in (
-                    "UserPromptSubmit",
-                    "SessionStart",
-                    "SessionEnd",
-                    "Stop",
-                    "ConfigChange",
-                )
-            },
+            **{name: [{"hooks": [handler]}] for name in _LIFECYCLE},
         }
         # A rule that starts with one slash would be read from wherever the client was started.
         files = [
@@ -147,18 +146,15 @@ class ClaudeCode(Harness):
         ]
         return {"hooks": hooks, "permissions": {"allow": allow, "deny": deny}}
 
-    def _drops_hooks(self, site: Site, changed: object) -> bool:
+    def _drops_hooks(self, site: Site, changed: str) -> bool:
         if not wiring.is_installed(self, site):
             return False
         try:
-            disabled = (
-                isinstance(changed, str)
-                and changed.endswith(".json")
-                and wiring.read(Path(changed)).get("disableAllHooks")
-            )
+            settings = wiring.read(Path(changed)) if changed.endswith(".json") else {}
         except InputError:
-            disabled = False  # the client drops a broken file, and with it only that file's hooks
-        return bool(disabled or wiring.missing(self, site))
+            settings = {}  # the client drops a broken file, and with it only that file's hooks
+        dropped = changed.endswith(self.settings) and ill_typed(self.settings, settings)
+        return bool(settings.get("disableAllHooks") or dropped or wiring.missing(self, site))
 
 
 def _before(tool: str, given: Json, common: Json) -> Event:
@@ -169,7 +165,7 @@ def _before(tool: str, given: Json, common: Json) -> Event:
     if tool in SHELLS and (tool != "Monitor" or "command" in given):
         return events.Run(field(given, "command", str), **common)
     if tool == ASK:
-        first, *others = _questions(given)
+        first, *others = questions_in(given)
         prefilled = bool(given.get("answers") or given.get("response"))
         return events.Ask(first, prefilled, tuple(others), **common)
     return events.Call(tool, given, **common)
@@ -184,15 +180,8 @@ def _content(given: Json) -> str | events.Edit | None:
     return None
 
 
-def _questions(table: Json) -> list[str]:
-    questions = field(table, "questions", list)
-    if not questions or not all(isinstance(question, dict) for question in questions):
-        raise InputError("the event's 'questions' must list at least one question")
-    return [field(question, "question", str) for question in questions]
-
-
 def _answer(response: Json, common: Json) -> Event:
-    text, *others = _questions(response)
+    text, *others = questions_in(response)
     answers = response.get("answers")
     # A dialog that timed out reports what was selected, though nobody submitted it.
     submitted = isinstance(answers, dict) and "afkTimeoutMs" not in response and not others

@@ -15,17 +15,11 @@ from seedfsm.adapters.audit.node import TYPE_NAMES
 from seedfsm.adapters.doctor_checks import Check, ok, problem, warning
 from seedfsm.adapters.harness import Harness, Json
 from seedfsm.errors import InputError
+from seedfsm.workspace.settings import ill_typed
 from seedfsm.workspace.site import Site
 
 _CLAUDE_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _GEMINI_SYSTEM = ("/etc/gemini-cli", "/Library/Application Support/GeminiCli")
-# Common keys that an audit does not read. A wrong type in any of them drops the file.
-_CLAUDE_TYPES = {
-    str: ("model", "outputStyle", "language"),
-    bool: ("includeCoAuthoredBy", "alwaysThinkingEnabled"),
-    int: ("cleanupPeriodDays",),
-    dict: ("attribution",),
-}
 _CODEX_SYSTEM = ("config.toml", "managed_config.toml", "requirements.toml")
 _STRING_OR_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*+")|//[^\n]*+|/\*.*?(?:\*/|\Z)', re.DOTALL)
 
@@ -70,11 +64,9 @@ def _claude_code(start: _Start) -> Iterator[Check]:
     yield from _switched(managed, {"allowManagedHooksOnly": True})
     # A handler that is ill-typed costs only itself.
     yield from _ill_typed(start.wired, spared=re.compile(r": hooks\.\w+\["))
-    settings = _read(start.wired)
-    for kind, keys in _CLAUDE_TYPES.items():
-        for key in (key for key in keys if key in settings and type(settings[key]) is not kind):
-            message = f"{start.wired}: {key} should be {TYPE_NAMES[kind]}, or the file is dropped."
-            yield problem("settings", message, "Mend that value.")
+    for key, kind in ill_typed(".claude/", _read(start.wired)).items():
+        message = f"{start.wired}: {key} should be {TYPE_NAMES[kind]}, or the file is dropped."
+        yield problem("settings", message, "Mend that value.")
     for variable in ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"):
         if start.environ.get(variable, "").lower() in ("1", "true"):
             yield problem("disabled", f"{variable} is set, which skips hooks.", "Unset it.")

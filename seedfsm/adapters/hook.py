@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Callable, Mapping
 
-from seedfsm.adapters.harness import Harness, Json
+from seedfsm.adapters.harness import FAILURE, Harness, Json
 from seedfsm.core import events
 from seedfsm.core.events import Event, Verdict
 from seedfsm.core.text import printable, shorten
@@ -63,7 +63,7 @@ def failure(error: Exception, *, harmless: bool) -> Verdict:
         " `seedfsm doctor`. Reading and asking still work.\n"
         "EXPECTED STATE: A well-formed event, and a store that can be used."
     )
-    return Verdict(False, reason, "failure", to_operator=told)
+    return Verdict(False, reason, FAILURE, to_operator=told)
 
 
 def _parse(data: bytes) -> Json:

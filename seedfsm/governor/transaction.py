@@ -14,6 +14,7 @@ from seedfsm.core.plan import Refusal
 from seedfsm.core.state import Record, State, adapt, initial_state, pending_work
 from seedfsm.core.step import MissingFact, Step, step
 from seedfsm.core.text import listing
+from seedfsm.errors import InputError
 from seedfsm.governor import journal
 from seedfsm.governor.snapshot import decode, encode
 from seedfsm.spec.resolved import Spec
@@ -210,7 +211,10 @@ class Transaction:
     def _adopt_spec(self) -> None:
         """The journal holds each spec that judged it, so that it can be replayed anywhere."""
         if self.snapshot.spec != _digest(self.spec) or not self._ledger.length:
-            self.state = adapt(self.spec, self.state)
+            try:
+                self.state = adapt(self.spec, self.state)
+            except InputError as error:
+                raise InputError(f"{error}. In a project, `seedfsm repair` mends that.") from None
             self.snapshot = evolve(self.snapshot, spec=_digest(self.spec))
             state = {"values": self.state.values, "jobs": self.state.jobs}
             self.evidence = {"rules": journal.rules_of(self.spec), "state": state}

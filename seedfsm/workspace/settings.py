@@ -6,6 +6,15 @@ from typing import Any
 
 from seedfsm.spec.model import SettingsFile
 
+# Claude Code drops a whole file, hooks and all, for one value of the wrong type.
+_CLAUDE_TYPES = {
+    str: ("model", "outputStyle", "language", "apiKeyHelper"),
+    bool: ("includeCoAuthoredBy", "alwaysThinkingEnabled", "enableAllProjectMcpServers"),
+    int: ("cleanupPeriodDays",),
+    list: ("enabledMcpjsonServers", "disabledMcpjsonServers"),
+    dict: ("attribution", "sandbox", "statusLine"),
+}
+
 
 def parse_settings(name: str, data: bytes) -> dict[str, Any]:
     """Raises ValueError. An empty file holds no settings."""
@@ -21,9 +30,18 @@ def parse_settings(name: str, data: bytes) -> dict[str, Any]:
     return settings
 
 
+def ill_typed(name: str, settings: dict[str, Any]) -> dict[str, type]:
+    """Common keys that seedfsm does not read and whose type is wrong, with the right one."""
+    types = _CLAUDE_TYPES if name.startswith(".claude/") else {}
+    wanted = {key: kind for kind, keys in types.items() for key in keys if key in settings}
+    return {key: kind for key, kind in wanted.items() if type(settings[key]) is not kind}
+
+
 def enforces_the_same(name: str, keys: SettingsFile, sealed: bytes, now: bytes) -> bool:
     try:
         old, new = parse_settings(name, sealed), parse_settings(name, now)
+        if ill_typed(name, new).keys() - ill_typed(name, old).keys():
+            return False
         return all(_at(old, key) == _at(new, key) for key in keys.compared) and all(
             rule in _rules(new, key) for key in keys.may_grow for rule in _rules(old, key)
         )

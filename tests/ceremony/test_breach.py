@@ -229,7 +229,7 @@ def test_settings_are_compared_by_what_bears_on_enforcement(repo):
 
 
 @pytest.mark.parametrize(
-    "change", [{"hooks": {}}, {"disableAllHooks": True}, {"permissions": "oops"}]
+    "change", [{"hooks": {}}, {"disableAllHooks": True}, {"permissions": "oops"}, {"model": 5}]
 )
 def test_dropping_the_hooks_is_a_breach_and_is_blocked(repo, change):
     edit_settings(repo, **change)

@@ -63,6 +63,12 @@ def test_a_malformed_write_is_refused(repo, given):
     assert "path" in repo.go_to("execute").before("Write", **given).reason
 
 
+def test_a_malformed_stop_or_prompt_is_let_through(repo):
+    for name in ("Stop", "UserPromptSubmit"):
+        reply = repo.hook(name, session_id=None)
+        assert not reply.denied and "could not judge" in reply.notice
+
+
 def test_twenty_processes_at_once_leave_one_lock_and_a_whole_journal(repo):
     repo.approve("[GMODE]")
     payloads = []
