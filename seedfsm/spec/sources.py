@@ -73,9 +73,7 @@ class File:
                 raise self.error(f"is larger than the limit of {MAX_BYTES:,} bytes")
             text = data.decode("utf-8-sig")
             if any(line.count(".") > MAX_DOTS for line in text.split("\n")):
-                raise self.error(
-                    f"has a line of over {MAX_DOTS:,} dots; keys nest {MAX_NESTING} levels at most"
-                )
+                raise self.error(f"is nested too deeply: a line has over {MAX_DOTS:,} dots")
             table = tomllib.loads(text)
         except UnicodeDecodeError as error:
             raise self.error(f"is not UTF-8 text ({error.reason}); save it as UTF-8") from None
