@@ -8,6 +8,7 @@ from seedfsm.adapters.harness import Harness, Json
 from seedfsm.errors import InputError
 from seedfsm.governor import install
 from seedfsm.governor.project import Project
+from seedfsm.spec.resolved import Spec
 from seedfsm.workspace.git import Git
 from seedfsm.workspace.site import Site
 
@@ -16,19 +17,13 @@ def init(site: Site, source: str, harness: Harness, environ: Mapping[str, str]) 
     """A second call keeps the spec, the state and the seal. What cannot work changes nothing."""
     if install.is_sealed(site):
         project = Project(site)
-        wanted, path = (
-            harness.wiring(site, project.governor(environ).spec),
-            _settings(site, harness),
-        )
-        old = wiring.installed(harness, site)
-        wiring.rewired(wiring.read(path), old, wanted, path)
+        wanted = _mergeable(site, harness, project.governor(environ).spec)
         # The seal comes first: once the wiring is written, nothing says what the old one was.
-        _reseal(project, harness, old, wanted, environ)
+        _reseal(project, harness, wiring.installed(harness, site), wanted, environ)
         wiring.write(harness, site, wanted)
     else:
         spec, files = install.draft_spec(site, source, environ)
-        wanted, path = harness.wiring(site, spec), _settings(site, harness)
-        wiring.rewired(wiring.read(path), {}, wanted, path)
+        wanted = _mergeable(site, harness, spec)
         project = install.create(site, files)
         wiring.write(harness, site, wanted)
         install.take_seal(project, spec, environ)
@@ -43,6 +38,13 @@ def uninstall(project: Project, harness: Harness, environ: Mapping[str, str]) ->
     old = wiring.installed(harness, project.site)
     wiring.write(harness, project.site, {})
     _reseal(project, harness, old, {}, environ)
+
+
+def _mergeable(site: Site, harness: Harness, spec: Spec) -> Json:
+    """The wiring, after a trial merge that raises for settings which cannot take it."""
+    wanted, path = harness.wiring(site, spec), _settings(site, harness)
+    wiring.rewired(wiring.read(path), wiring.installed(harness, site), wanted, path)
+    return wanted
 
 
 def _settings(site: Site, harness: Harness) -> Path:

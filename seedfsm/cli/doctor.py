@@ -12,7 +12,7 @@ from attrs import asdict
 from termcolor import colored
 
 from seedfsm.adapters.doctor import examine
-from seedfsm.adapters.doctor_checks import Level
+from seedfsm.adapters.doctor.checks import Level
 from seedfsm.cli.common import print_json
 from seedfsm.core.text import one_line
 

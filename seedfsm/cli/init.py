@@ -10,8 +10,8 @@ from pathlib import Path
 
 from termcolor import colored
 
-from seedfsm.adapters import doctor_settings
-from seedfsm.adapters.doctor_checks import Level
+from seedfsm.adapters.doctor import settings
+from seedfsm.adapters.doctor.checks import Level
 from seedfsm.adapters.harness import NAMES, harness_named
 from seedfsm.adapters.install import init
 from seedfsm.core.text import listing, one_line
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
             f"git tracks {harness.settings}, which now holds this machine's paths:"
             " leave that change out of commits."
         )
-    for check in doctor_settings.examine(harness, site, site.root, os.environ):
+    for check in settings.examine(harness, site, site.root, os.environ):
         if check.level is Level.PROBLEM:
             print(colored(one_line(f"{check.message} {check.repair}"), "yellow"))
     print(

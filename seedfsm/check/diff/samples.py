@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import bracex
 
-from seedfsm.check.diff_behaviour import Attempt, Change
+from seedfsm.check.diff.behaviour import Attempt, Change
 from seedfsm.core.disk import Disk
 from seedfsm.core.surfaces import Atlas, Places
 from seedfsm.errors import InputError

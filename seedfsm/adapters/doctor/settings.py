@@ -12,7 +12,7 @@ from attrs import frozen
 from seedfsm.adapters import wiring
 from seedfsm.adapters.audit import Concern, audit
 from seedfsm.adapters.audit.node import TYPE_NAMES
-from seedfsm.adapters.doctor_checks import Check, ok, problem, warning
+from seedfsm.adapters.doctor.checks import Check, ok, problem, warning
 from seedfsm.adapters.harness import Harness, Json
 from seedfsm.errors import InputError
 from seedfsm.workspace.settings import ill_typed

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from seedfsm.adapters import wiring
-from seedfsm.adapters.doctor_checks import Check, ok, problem
+from seedfsm.adapters.doctor.checks import Check, ok, problem
 from seedfsm.adapters.gemini import REFUSE
 from seedfsm.adapters.harness import Harness, Json
 from seedfsm.core.text import listing

@@ -1,7 +1,7 @@
 """What a new spec permits and refuses that an old one did not.
 
-`diff_product` joins the two specs into one model, and `diff_behaviour` finds the steps on which
-they disagree. `diff_samples` finds paths and commands to try, and `diff_data` compares the rest.
+`product` joins the two specs into one model, and `behaviour` finds the steps on which
+they disagree. `samples` finds paths and commands to try, and `data` compares the rest.
 """
 
 import os
@@ -11,10 +11,10 @@ from typing import Any, get_args
 from attrs import asdict, frozen
 
 from seedfsm.check.bounds import Bounds
-from seedfsm.check.diff_behaviour import Attempt, Change, Kind, disagreements
-from seedfsm.check.diff_data import edited_data, weakened_claims
-from seedfsm.check.diff_product import Product
-from seedfsm.check.diff_samples import governing, moved_commands, moved_paths
+from seedfsm.check.diff.behaviour import Attempt, Change, Kind, disagreements
+from seedfsm.check.diff.data import edited_data, weakened_claims
+from seedfsm.check.diff.product import Product
+from seedfsm.check.diff.samples import governing, moved_commands, moved_paths
 from seedfsm.check.space import Space
 from seedfsm.check.symmetry import Symmetry
 from seedfsm.errors import InputError

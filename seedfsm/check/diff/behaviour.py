@@ -6,7 +6,7 @@ from typing import Literal
 
 from attrs import evolve, field, frozen
 
-from seedfsm.check.diff_product import ABSENT, FREE, Pair, Product, Twin
+from seedfsm.check.diff.product import ABSENT, FREE, Pair, Product, Twin
 from seedfsm.check.model import Action, Model, Outcome
 from seedfsm.check.packing import Slot
 from seedfsm.check.report import TraceStep

@@ -6,8 +6,8 @@ from typing import Any
 
 from attrs import asdict
 
-from seedfsm.check.diff_behaviour import Change, Kind
-from seedfsm.check.diff_samples import expanded
+from seedfsm.check.diff.behaviour import Change, Kind
+from seedfsm.check.diff.samples import expanded
 from seedfsm.spec.resolve import ENGINE_SETTINGS
 from seedfsm.spec.resolved import Claim, Spec
 

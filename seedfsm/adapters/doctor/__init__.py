@@ -6,8 +6,9 @@ from pathlib import Path
 
 from attrs import evolve
 
-from seedfsm.adapters import doctor_settings, doctor_wiring, wiring
-from seedfsm.adapters.doctor_checks import Check, ok, problem, warning
+from seedfsm.adapters import wiring
+from seedfsm.adapters.doctor import hooks, settings
+from seedfsm.adapters.doctor.checks import Check, ok, problem, warning
 from seedfsm.adapters.harness import NAMES, harness_named
 from seedfsm.core.state import pending_work
 from seedfsm.core.surfaces import Atlas
@@ -44,7 +45,7 @@ def examine(directory: Path, environ: Mapping[str, str]) -> list[Check]:
 
     harnesses = [h for h in map(harness_named, NAMES) if wiring.is_installed(h, site)]
     if harnesses:
-        checks.append(doctor_wiring.launcher(site, harnesses[0]))
+        checks.append(hooks.launcher(site, harnesses[0]))
     elif wiring.was_ever_wired(site):
         checks.append(problem("hooks", "No harness is wired.", "Run `seedfsm init`."))
     else:
@@ -52,8 +53,8 @@ def examine(directory: Path, environ: Mapping[str, str]) -> list[Check]:
         checks.append(warning("hooks", message, "`seedfsm init` wires one."))
     for harness in harnesses:
         found = [
-            *doctor_wiring.examine(harness, site, spec),
-            *doctor_settings.examine(harness, site, directory, environ),
+            *hooks.examine(harness, site, spec),
+            *settings.examine(harness, site, directory, environ),
         ]
         checks += [evolve(check, harness=harness.name) for check in found]
     return checks
