@@ -105,6 +105,8 @@ def _dispatch(transaction: Transaction) -> str | None:
         case events.SessionStart():
             compare(transaction, history=True)
             transaction.record("session.start")
+            spec, state = transaction.spec, transaction.state
+            transaction.reply.to_agent.append(teach.fill(spec.voice.primer, spec, state, {}))
             _brief(transaction)
         case events.Stop():
             compare(transaction)

@@ -238,6 +238,7 @@ class Line:
 class Voice:
     """The file `voice.toml`. It holds words, and no verdict depends on it."""
 
+    primer: str = ""  # told at the start of each session
     refusals: Mapping[str, Lesson] = field(factory=dict)
     notices: Mapping[str, Notice] = field(factory=dict)
     briefing: Mapping[str, Line] = field(factory=dict)

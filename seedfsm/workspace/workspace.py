@@ -130,7 +130,7 @@ class Workspace(World):
         commits = [shorten(one_line(line), 90) for line in self._commits(context, _COMMITS_SHOWN)]
         parts = [f"{path}:\n{shorten(text, _HISTORY_SHOWN)}" if text else f"It has no {path}."]
         if commits:
-            parts.append("Commits since it was written:\n" + "\n".join(commits))
+            parts.append("Commits that it does not tell of yet:\n" + "\n".join(commits))
         if self._ceremony.git.hides_history(path):
             parts.append(
                 "This clone is shallow: older commits are neither shown nor counted as drift."

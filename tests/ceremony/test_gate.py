@@ -17,6 +17,11 @@ def test_a_prompt_starts_one_job_and_briefs_the_agent(repo):
     assert "secret" not in str(repo.journal)
 
 
+def test_a_session_starts_with_the_rules_and_where_things_stand(repo):
+    context = repo.go_to("plan").hook("SessionStart", source="compact").context
+    assert "written in execute" in context and "Phase plan" in context and "Do the work" in context
+
+
 def test_the_cycle_counts_and_bail_gives_it_back(repo):
     assert repo.fire("advance").cause == "job_focused"
     repo.go_to("observe")
