@@ -106,9 +106,8 @@ class Runner:
     def _work(self) -> None:
         while True:
             start = Transaction(self._world, self._store.read(), self._event, self._reply)
-            if (name := pending_work(start.spec, start.state)) is None or not self._run(
-                name, start
-            ):
+            name = pending_work(start.spec, start.state)
+            if name is None or not self._run(name, start):
                 break
         self._release()
 

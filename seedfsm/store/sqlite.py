@@ -207,7 +207,7 @@ class SQLiteStore:
     def _open(self) -> sqlite3.Connection:
         uri = f"{self.path.as_uri()}?mode=rw"
         return sqlite3.connect(
-            uri, self._wait, uri=True, isolation_level=None, check_same_thread=False
+            uri, timeout=self._wait, uri=True, isolation_level=None, check_same_thread=False
         )
 
     @contextmanager

@@ -117,6 +117,7 @@ assert not touched, touched
 
 
 def test_a_project_is_governed_in_silence_from_anywhere(ungoverned, tmp_path, capfd, monkeypatch):
+    __import__("dulwich.repo")  # Python 3.13.0 cannot load its extension from a removed directory
     (tmp_path / "gone").mkdir()
     monkeypatch.chdir(tmp_path / "gone")
     os.rmdir(tmp_path / "gone")

@@ -24,7 +24,7 @@ def test_init_keeps_the_users_settings(ungoverned, form):
     ("data", "cause"),
     [
         *((save(SETTINGS), "(?i)utf-8") for save in NOT_UTF8.values()),
-        (b'{"env": {},\n}', "line 2"),
+        (b'{"env": {},\n}', "line [12]"),
         (b"// mine\n{}", "line 1"),
     ],
     ids=[*NOT_UTF8, "trailing comma", "comment"],
