@@ -32,12 +32,19 @@ class Scanner:
         """Only that whose `stat` changed is read. Unlike mtime, ctime cannot be put back."""
         if len(self._known) > _REMEMBERED:
             self._known.clear()
-        root, files = f"{self.root}/", {}
         # A path that is reached through a link is not there: the link is what the tree holds.
-        paths = [path for path in starts if _is_direct(os.path.dirname(root + path))]
+        paths = [path for path in starts if _is_direct(os.path.dirname(f"{self.root}/{path}"))]
+        root = os.open(self.root, os.O_RDONLY)  # spares the kernel a walk to it for each file
+        try:
+            return self._scan(root, paths, keep)
+        finally:
+            os.close(root)
+
+    def _scan(self, root: int, paths: list[str], keep: Keep) -> Files:
+        files = {}
         for path in paths:  # which grows as directories are found
             try:
-                status = os.lstat(root + path)
+                status = os.lstat(path, dir_fd=root)
                 signature, found = self._known.get(path, _UNKNOWN)
                 if signature != _signature(status):
                     found = self._learn(path, status, keep)
