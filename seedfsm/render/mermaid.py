@@ -75,7 +75,7 @@ def _is_gated(box: Box) -> bool:
 
 def _box(box: Box) -> Iterator[str]:
     if box.children:
-        yield f"subgraph {box.id}[{_label(box.lines)}]"
+        yield f"subgraph {box.id}[{_label(box.lines, _room(box))}]"
         yield "  direction TB"
         yield from (f"  {line}" for child in box.children for line in _box(child))
         yield "end"
@@ -85,8 +85,13 @@ def _box(box: Box) -> Iterator[str]:
         yield f"{box.id}{brackets[:half]}{_label(box.lines)}{brackets[half:]}"
 
 
-def _label(lines: Iterable[Line]) -> str:
-    return '"' + "<br>".join(map(_span, lines)) + '"'
+def _room(box: Box) -> str:
+    """Spaces that push a parent's name clear of the arrows. A word joiner keeps them in."""
+    return "#8195;" * (len(box.lines[0].text) * 5 // 4) + "#8288;" if box.shape == "parent" else ""
+
+
+def _label(lines: Iterable[Line], after: str = "") -> str:
+    return '"' + "<br>".join(map(_span, lines)) + after + '"'
 
 
 def _span(line: Line) -> str:

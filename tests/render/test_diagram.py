@@ -46,7 +46,16 @@ RENDER = """async (source) => {
   ]);
   const labels = all(".edgeLabel, .node, .cluster-label")
     .map((each) => [each.textContent, each.getBoundingClientRect().toJSON()]);
-  return { edges, labels, boxes: all(".node").map((each) => [each.dataset.id, lines(each)]) };
+  const points = all(".edge:not(.edge-thickness-invisible) path").flatMap((path) =>
+    Array.from({ length: path.getTotalLength() }, (_, at) =>
+      path.getPointAtLength(at).matrixTransform(path.getScreenCTM())));
+  const crossed = all("text.cluster-label").filter((title) => {
+    const { left, top, bottom } = title.getBoundingClientRect();
+    const letters = title.textContent.replace(/[\\s\\u2060]+$/, "").length;
+    const right = left + title.getSubStringLength(0, letters) * title.getScreenCTM().a;
+    return points.some(({ x, y }) => x > left - 2 && x < right + 2 && y > top && y < bottom);
+  }).map((title) => title.textContent);
+  return { edges, labels, crossed, boxes: all(".node").map((each) => [each.dataset.id, lines(each)]) };
 }"""
 
 
@@ -144,6 +153,7 @@ def test_mermaid_draws_every_row_and_no_label_overlaps(mermaid, spec, machine):
     boxes, arrows, labels = through_mermaid(mermaid, diagram(spec, machine))
     if machine:
         assert drawn_rows(spec, boxes, arrows) == declared_rows(spec, machine)
+    assert mermaid.evaluate(RENDER, diagram(spec, machine))["crossed"] == []
     assert len(labels) > len([arrow for arrow in arrows if arrow[3]])
     for (one, a), (two, b) in itertools.combinations(labels, 2):
         across = min(a["right"], b["right"]) - max(a["left"], b["left"])
@@ -151,14 +161,21 @@ def test_mermaid_draws_every_row_and_no_label_overlaps(mermaid, spec, machine):
         assert min(across, down) < 1, (one, two)
 
 
-def test_the_main_cycle_reads_downwards(mermaid, seed):
-    order = list(seed.charts["phase"].leaves)
-    labels = through_mermaid(mermaid, diagram(seed, "phase"))[2]
-    tops = [next(box["top"] for text, box in labels if text.startswith(leaf)) for leaf in order]
+@pytest.mark.parametrize(
+    ("name", "machine", "cycle"),
+    [
+        ("seed", "phase", "idle observe plan execute verify condense gmode"),
+        ("tdd", "stage", "red must_fail green must_pass refactor must_still_pass"),
+    ],
+)
+def test_the_main_cycle_reads_downwards(mermaid, name, machine, cycle):
+    boxes = [f"s-{machine}-{leaf}" for leaf in cycle.split()]
+    mermaid.evaluate(RENDER, diagram(name, machine))
+    tops = [mermaid.locator(f'.node[data-id="{box}"]').bounding_box()["y"] for box in boxes]
     assert tops == sorted(set(tops))
-    source = diagram(seed, "phase", "dot")
+    source = diagram(name, machine, "dot")
     plain = subprocess.check_output([need("dot"), "-Tplain"], input=source, text=True)
-    heights = [float(re.search(rf'node "s-phase-{leaf}" \S+ (\S+)', plain)[1]) for leaf in order]
+    heights = [float(re.search(rf'node "{box}" \S+ (\S+)', plain)[1]) for box in boxes]
     assert heights == sorted(set(heights), reverse=True)
 
 
