@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from attrs import asdict
 
@@ -15,6 +14,7 @@ from seedfsm.adapters.harness import (
     Json,
     field,
     hook_timeout,
+    origin,
     pruned,
     questions_in,
 )
@@ -56,12 +56,7 @@ class ClaudeCode(Harness):
     command = f"exec {hook_command(name, project_variable)}"  # which saves the shell a fork
 
     def event(self, payload: Json) -> Event | None:
-        common: dict[str, Any] = {
-            "session": field(payload, "session_id", str),
-            "cwd": field(payload, "cwd", str),
-            "subagent": "agent_id" in payload,
-            "id": str(payload["tool_use_id"]) if "tool_use_id" in payload else None,
-        }
+        common = origin(payload)
         match field(payload, "hook_event_name", str):
             case "PreToolUse" | "PreSkillShellCommand":
                 return _before(

@@ -3,7 +3,6 @@
 import os
 import shlex
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from attrs import asdict, evolve
 
@@ -17,6 +16,7 @@ from seedfsm.adapters.harness import (
     field,
     hook_timeout,
     matcher,
+    origin,
     pruned,
     questions_in,
 )
@@ -47,12 +47,7 @@ class Codex(Harness):
     )
 
     def event(self, payload: Json) -> Event | None:
-        common: dict[str, Any] = {
-            "session": field(payload, "session_id", str),
-            "cwd": field(payload, "cwd", str),
-            "subagent": "agent_id" in payload,
-            "id": str(payload["tool_use_id"]) if "tool_use_id" in payload else None,
-        }
+        common = origin(payload)
         tool = payload.get("tool_name")
         match field(payload, "hook_event_name", str):
             case "PreToolUse":

@@ -20,6 +20,7 @@ from seedfsm.adapters.harness import (
     field,
     hook_timeout,
     matcher,
+    origin,
     pruned,
     questions_in,
 )
@@ -49,10 +50,7 @@ class Gemini(Harness):
     )
 
     def event(self, payload: Json) -> Event | None:
-        common: dict[str, Any] = {
-            "session": field(payload, "session_id", str),
-            "cwd": field(payload, "cwd", str),
-        }
+        common = origin(payload)
         tool = payload.get("tool_name")
         match field(payload, "hook_event_name", str):
             case "BeforeTool":

@@ -94,6 +94,16 @@ def matcher(tools: Iterable[str], *patterns: str) -> str:
     return f"^({'|'.join([*map(re.escape, tools), *patterns])})$"
 
 
+def origin(payload: Json) -> Json:
+    """The keywords of every event: who sent it, from where, and in which call."""
+    return {
+        "session": field(payload, "session_id", str),
+        "cwd": field(payload, "cwd", str),
+        "subagent": "agent_id" in payload,
+        "id": str(payload["tool_use_id"]) if "tool_use_id" in payload else None,
+    }
+
+
 def questions_in(table: Json, key: str = "question") -> list[str]:
     questions = field(table, "questions", list)
     if not questions or not all(isinstance(question, dict) for question in questions):

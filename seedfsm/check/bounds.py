@@ -37,3 +37,6 @@ class Bounds:
             "session": [f"s{n + 1}" for n in range(self.sessions)],
             "name": ["x", "y"],
         }
+
+
+DEFAULT_BOUNDS = Bounds()

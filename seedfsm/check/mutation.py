@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from attrs import evolve, field, frozen
 
-from seedfsm.check.bounds import MAX_STATES, Bounds
+from seedfsm.check.bounds import DEFAULT_BOUNDS, MAX_STATES, Bounds
 from seedfsm.check.model import Model
-from seedfsm.check.space import Space, members
-from seedfsm.check.verification import DEFAULT_BOUNDS, explore, violations
+from seedfsm.check.space import Space, earliest
+from seedfsm.check.verification import explore, violations
 from seedfsm.core.choices import branches
 from seedfsm.core.state import Record, State
 from seedfsm.core.step import step
@@ -136,7 +136,7 @@ def _behaves_like(mutant: Model, original: Space) -> bool:
 
     for ours, theirs in zip(model.actions, mutant.actions, strict=True):
         for _, states in original.split(original.all, ours.mask | theirs.mask):
-            code = original.codes[next(members(states))]
+            code = original.codes[earliest(states)]
             run = functools.partial(agree, model.unpack(code), ours.event.name, ours.job)
             if ours.outcomes(code) and not all(ok for _, ok in branches(run, model.choices, {})):
                 return False

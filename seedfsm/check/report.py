@@ -1,6 +1,6 @@
 """What the checker found, for people, for scripts and for CI servers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from attrs import asdict, frozen
@@ -8,7 +8,7 @@ from attrs import asdict, frozen
 from seedfsm.check.bounds import Bounds
 from seedfsm.core.state import Record, State
 from seedfsm.core.step import Step
-from seedfsm.core.text import one_line
+from seedfsm.core.text import one_line, pairs
 from seedfsm.spec.terms import Value
 
 OVERLAP = "overlapping rows"
@@ -31,7 +31,7 @@ class TraceStep:
 
     def __str__(self) -> str:
         given = {"job": self.job, **self.facts}
-        facts = _pairs({name: value for name, value in given.items() if value is not None})
+        facts = pairs({name: value for name, value in given.items() if value is not None})
         return f"{self.by}: {self.event}{f' ({facts})' if facts else ''} -> {self._outcome()}"
 
     def _outcome(self) -> str:
@@ -42,7 +42,7 @@ class TraceStep:
         old, new = _flat(self.before), _flat(self.state)
         changes = {k: v for k, v in new.items() if (v != old[k] if k in old else v)}
         effects = [f"does {', '.join(self.result.effects)}"] if self.result.effects else []
-        return "; ".join(filter(None, [_pairs(changes), *effects])) or "allowed"
+        return "; ".join(filter(None, [pairs(changes), *effects])) or "allowed"
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -59,11 +59,6 @@ def _flat(state: State) -> dict[str, Value]:
     jobs = state.jobs.items()
     of_jobs = {f"jobs[{id_}].{k}": v for id_, job in jobs for k, v in job.items() if k != "id"}
     return {**state.values, **of_jobs}
-
-
-def _pairs(values: Mapping[str, Value]) -> str:
-    words = {key: v if isinstance(v, str) else str(v).lower() for key, v in values.items()}
-    return ", ".join(f"{key}={word}" for key, word in words.items())
 
 
 @frozen

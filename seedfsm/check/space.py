@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from seedfsm.check.model import Action, Model, Outcome, by_mask
+from seedfsm.errors import InputError
 
 States = int
 Progress = Callable[[int], None]
@@ -76,6 +77,8 @@ class Space(Census):
         max_states: int,
         progress: Progress | None = None,
     ) -> None:
+        if max_states < 1:
+            raise InputError(f"the limit on states must be at least 1, not {max_states}")
         self.canonical = canonical
         self.complete = True
         self._sources: list[list[int]] = [[]]  # the first is the one on a shortest path
@@ -98,7 +101,7 @@ class Space(Census):
 
     def path(self, states: States) -> list[int]:
         """The codes along a shortest path to a set, without the initial state."""
-        number, path = (states & -states).bit_length() - 1, []
+        number, path = earliest(states), []
         while number:
             path.append(self.codes[number])
             number = self._sources[number][0]
@@ -106,7 +109,7 @@ class Space(Census):
 
     def reaching(self, goals: States) -> States:
         """The states from which some path leads to one of `goals`."""
-        queue = list(members(goals))
+        queue = list(_members(goals))
         digits = ["0"] * len(self.codes)
         for number in queue:
             digits[number] = "1"
@@ -118,5 +121,9 @@ class Space(Census):
         return int("".join(reversed(digits)), 2)
 
 
-def members(states: States) -> Iterator[int]:
+def earliest(states: States) -> int:
+    return (states & -states).bit_length() - 1
+
+
+def _members(states: States) -> Iterator[int]:
     return (number for number, digit in enumerate(reversed(f"{states:b}")) if digit == "1")

@@ -1,26 +1,22 @@
 """From a spec to a report."""
 
-import os
 from collections.abc import Iterable, Iterator
 
-from seedfsm.check.bounds import MAX_STATES, Bounds
+from seedfsm.check.bounds import DEFAULT_BOUNDS, MAX_STATES, Bounds
 from seedfsm.check.claims import Failure, Judge
 from seedfsm.check.examples import count_examples, failed_examples
 from seedfsm.check.model import Model
 from seedfsm.check.report import OVERLAP, Report, TraceStep, Violation
-from seedfsm.check.space import Census, Progress, Space
+from seedfsm.check.space import Census, Progress, Space, earliest
 from seedfsm.check.symmetry import Symmetry
 from seedfsm.core.state import State, initial_state
 from seedfsm.core.step import step
-from seedfsm.errors import InputError
-from seedfsm.spec.loader import load_spec
-from seedfsm.spec.resolved import Rule, Spec
-
-DEFAULT_BOUNDS = Bounds()
+from seedfsm.spec.loader import SpecSource, as_spec
+from seedfsm.spec.resolved import Rule
 
 
 def verify(
-    spec: Spec | str | os.PathLike[str],
+    spec: SpecSource,
     bounds: Bounds = DEFAULT_BOUNDS,
     *,
     reduce: bool = True,
@@ -32,7 +28,7 @@ def verify(
     With `reduce`, states that differ only in names count as one. `progress` is told the number of
     states found, every so often. A search that passes `max_states` stops, and is never `ok`.
     """
-    spec = spec if isinstance(spec, Spec) else load_spec(spec)
+    spec = as_spec(spec)
     space = explore(Model(spec, bounds), reduce, max_states, progress)
     warnings = [*_unreachable(space), *_dead(space)] if space.complete else []
     warnings += [f"voice: {problem}" for problem in spec.voice_problems]
@@ -60,8 +56,6 @@ def explore(
     max_states: int = MAX_STATES,
     progress: Progress | None = None,
 ) -> Space:
-    if max_states < 1:
-        raise InputError(f"the limit on states must be at least 1, not {max_states}")
     # To follow one job along a path, it has to keep its id.
     follows_a_job = any(c.kind == "can_reach" and c.each_job for c in model.spec.claims)
     canonical = Symmetry(model.packing, jobs=not follows_a_job).canonical if reduce else int
@@ -93,7 +87,7 @@ class _Overlaps:
 
 
 def _nearest(failures: Iterable[Failure]) -> Failure | None:
-    return min(failures, key=lambda each: each.states & -each.states, default=None)
+    return min(failures, key=lambda each: earliest(each.states), default=None)
 
 
 def _trace(space: Space, failure: Failure, judge: Judge | _Overlaps) -> tuple[TraceStep, ...]:

@@ -3,6 +3,8 @@
 import posixpath
 from collections.abc import Iterable
 
+MAX_PATH = 4096  # characters
+
 
 class Disk:
     """A disk with nothing on it. `seedfsm.workspace` subclasses it to look at the real one.

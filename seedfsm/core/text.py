@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, so each letter counts.
 _SPACELESS = re.compile(
@@ -13,7 +13,7 @@ _LETTER = re.compile(r"[^\W_]")
 
 def count_words(text: str) -> int:
     spaced, letters = _SPACELESS.subn(" ", text)
-    return letters + sum(1 for word in spaced.split() if _LETTER.search(word))
+    return letters + sum(1 for each in spaced.split() if _LETTER.search(each))
 
 
 def one_line(text: str) -> str:
@@ -30,6 +30,15 @@ def printable(text: str) -> str:
 
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def word(value: object) -> str:
+    """A value as a spec spells it, less any quotes."""
+    return value if isinstance(value, str) else str(value).lower()
+
+
+def pairs(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{key}={word(value)}" for key, value in values.items())
 
 
 def listing(names: Collection[str], most: int = 8) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from seedfsm.core.events import Ask, Event, Fire, Verdict
+from seedfsm.core.text import word
 from seedfsm.errors import InputError
 from seedfsm.governor.arguments import takes_argument
 from seedfsm.spec.resolved import EventType, Spec
@@ -37,8 +38,7 @@ def event_of(tool: str, arguments: Mapping[str, object]) -> Ask | Fire:
             raise InputError(f"the argument 'question' of {ASK} must be text")
         return Ask(question)
     value = next(iter(arguments.values()), None)
-    text = str(value).lower() if isinstance(value, bool) else str(value)
-    return Fire(tool.removeprefix(FIRE), None if value is None else text)
+    return Fire(tool.removeprefix(FIRE), None if value is None else word(value))
 
 
 def report(event: Event, verdict: Verdict, briefing: Callable[[], str]) -> str:

@@ -21,7 +21,7 @@ from seedfsm.governor.snapshot import decode
 from seedfsm.governor.status import status
 from seedfsm.governor.tools import Translator, translate
 from seedfsm.governor.transaction import Reply, Transaction
-from seedfsm.spec.loader import load_spec
+from seedfsm.spec.loader import SpecSource, as_spec
 from seedfsm.spec.model import Tool
 from seedfsm.spec.problems import unknown
 from seedfsm.spec.resolved import Spec
@@ -43,7 +43,7 @@ class Governor:
 
     def __init__(
         self,
-        spec: Spec | str | os.PathLike[str] | World = "seed",
+        spec: SpecSource | World = "seed",
         store: Store | None = None,
         *,
         root: str | os.PathLike[str] = "/project",
@@ -163,13 +163,10 @@ class Governor:
         return event
 
 
-def _without_disk(source: Spec | str | os.PathLike[str], root: str) -> World:
+def _without_disk(source: SpecSource, root: str) -> World:
     if not root.startswith("/"):
         raise InputError(f"root must be an absolute path, not {root!r}")
-    if not isinstance(source, Spec | str | os.PathLike):
-        raise InputError(f"a spec is a bundled name, a TOML file or a Spec, not {source!r:.60}")
-    spec = source if isinstance(source, Spec) else load_spec(source)
-    return World(Atlas(spec, Places(os.path.normpath(root).rstrip("/"))))
+    return World(Atlas(as_spec(source), Places(os.path.normpath(root).rstrip("/"))))
 
 
 def _check(argument: str, functions: Mapping[str, object], known: Collection[str]) -> None:

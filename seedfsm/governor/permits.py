@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from attrs import evolve, frozen
 
 from seedfsm.core.choices import branches, domains, names_in
+from seedfsm.core.disk import MAX_PATH
 from seedfsm.core.events import Batch, Edit, Event, Read, Run, Write
 from seedfsm.core.facts import path_facts
 from seedfsm.core.plan import Refusal
@@ -19,8 +20,6 @@ from seedfsm.governor.transaction import Transaction
 
 if TYPE_CHECKING:
     from seedfsm.core.shell import Analysis
-
-MAX_PATH = 4096
 
 
 @frozen

@@ -4,7 +4,6 @@
 `formats` spells. `page` joins both with the steps of `walk`. `comment` spells a diff.
 """
 
-import os
 from collections.abc import Collection, Sequence
 
 from seedfsm.check import Report, TraceStep, verify
@@ -18,19 +17,17 @@ from seedfsm.render.mermaid import mermaid
 from seedfsm.render.overview import overview_picture
 from seedfsm.render.page import page
 from seedfsm.render.tables import tables
-from seedfsm.spec.loader import load_spec
+from seedfsm.spec.loader import SpecSource, as_spec
 from seedfsm.spec.problems import unknown
-from seedfsm.spec.resolved import Spec
 
 __all__ = ["GraphvizError", "comment", "diagram", "report", "table"]
 
-Source = Spec | str | os.PathLike[str]
 DIAGRAM_FORMATS = ("mermaid", "dot", "svg")
 TABLE_FORMATS = ("terminal", "markdown", "csv", "json")
 
 
 def diagram(
-    spec: Source,
+    spec: SpecSource,
     machine: str | None = None,
     format: str = "mermaid",
     *,
@@ -38,7 +35,7 @@ def diagram(
     trace: Sequence[TraceStep] = (),
 ) -> str:
     """One machine, or the overview. It marks `state`, or numbers the steps of `trace`."""
-    spec = _loaded(spec)
+    spec = as_spec(spec)
     _require("format", format, DIAGRAM_FORMATS)
     marks = Marks(state or (trace[-1].state if trace else None), tuple(trace))
     if machine is None:
@@ -52,11 +49,11 @@ def diagram(
 
 
 def table(
-    spec: Source, format: str = "markdown", *, only: Sequence[str] = (), width: int = 120
+    spec: SpecSource, format: str = "markdown", *, only: Sequence[str] = (), width: int = 120
 ) -> str:
     """Every table, or those named in `only`. A terminal's are wrapped to `width` if they can be."""
     _require("format", format, TABLE_FORMATS)
-    chosen = tables(_loaded(spec))
+    chosen = tables(as_spec(spec))
     for name in only:
         _require("table", name, [each.name for each in chosen])
     chosen = [each for each in chosen if not only or each.name in only]
@@ -67,14 +64,10 @@ def table(
     )
 
 
-def report(spec: Source, checked: Report | None = None) -> str:
+def report(spec: SpecSource, checked: Report | None = None) -> str:
     """The review page. `checked` is the result of `verify`, which is run if it is left out."""
-    spec = _loaded(spec)
+    spec = as_spec(spec)
     return page(spec, checked or verify(spec))
-
-
-def _loaded(spec: Source) -> Spec:
-    return spec if isinstance(spec, Spec) else load_spec(spec)
 
 
 def _require(kind: str, name: str, known: Collection[str]) -> None:

@@ -168,7 +168,7 @@ def _glossary(spec: Spec) -> Iterator[Table]:
         "Invariants",
         "",
         ["invariant", "states"],
-        ([claim.name, "for each job, " * claim.each_job + claim.text] for claim in spec.claims),
+        ([claim.name, claim.statement] for claim in spec.claims),
     )
 
 

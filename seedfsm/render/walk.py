@@ -9,7 +9,7 @@ from attrs import frozen
 from seedfsm.check.bounds import Bounds
 from seedfsm.check.model import Model, Outcome
 from seedfsm.check.verification import explore
-from seedfsm.core.state import Record
+from seedfsm.core.text import pairs
 from seedfsm.render.machine import leaf_of
 from seedfsm.spec.resolved import Spec
 
@@ -69,7 +69,7 @@ class _Reader:
         for name, chart in self.spec.charts.items():
             record = (state.job or {}) if chart.per_job else state.values
             held = {key.removeprefix(f"{name}."): record.get(key) for key in chart.variables}
-            yield name, leaf_of(chart, state), _pairs({k: v for k, v in held.items() if v})
+            yield name, leaf_of(chart, state), pairs({k: v for k, v in held.items() if v})
         for id_, job in state.jobs.items():
             leaves = (str(job[name]) for name, chart in self.spec.charts.items() if chart.per_job)
             yield f"job {id_}", ", ".join(leaves), "focused" * (id_ == state["job"])
@@ -112,7 +112,7 @@ def _ways(outcomes: Sequence[Outcome]) -> list[tuple[str, Outcome]]:
     telling = {
         f for one in ways for two in ways for f, v in one.facts.items() if two.facts.get(f, v) != v
     }
-    return [(_pairs({f: v for f, v in each.facts.items() if f in telling}), each) for each in ways]
+    return [(pairs({f: v for f, v in each.facts.items() if f in telling}), each) for each in ways]
 
 
 def _answer(outcomes: Sequence[Outcome]) -> str:
@@ -121,9 +121,3 @@ def _answer(outcomes: Sequence[Outcome]) -> str:
     if any(each.accepted for each in outcomes):
         return "depends"
     return next((f"after {each.first}" for each in outcomes if each.first), "no")
-
-
-def _pairs(values: Record) -> str:
-    return ", ".join(
-        f"{key}={v if isinstance(v, str) else str(v).lower()}" for key, v in values.items()
-    )

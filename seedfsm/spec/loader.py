@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from attrs import evolve
 
+from seedfsm.errors import InputError
 from seedfsm.spec import sources
 from seedfsm.spec.model import Document, Invariants, Voice
 from seedfsm.spec.problems import Problem, SpecError, unknown
@@ -16,6 +17,7 @@ from seedfsm.spec.sources import File, Merged, Reader, read_file
 from seedfsm.spec.strict import structure, without_unknown_keys
 
 T = TypeVar("T")
+SpecSource = Spec | str | os.PathLike[str]
 
 
 def load_spec(source: str | os.PathLike[str] = "seed", *, read: Reader = read_file) -> Spec:
@@ -41,6 +43,12 @@ def load_spec(source: str | os.PathLike[str] = "seed", *, read: Reader = read_fi
         raise SpecError(claims.locate(resolver.problems))
     spec = evolve(spec, claims=checked, examples=invariants.examples, claims_source=claims.data)
     return _with_voice(spec, resolver, files)
+
+
+def as_spec(source: SpecSource) -> Spec:
+    if not isinstance(source, Spec | str | os.PathLike):
+        raise InputError(f"a spec is a bundled name, a TOML file or a Spec, not {source!r:.60}")
+    return source if isinstance(source, Spec) else load_spec(source)
 
 
 def spec_from_data(data: Mapping[str, Any], name: str = "spec") -> Spec:

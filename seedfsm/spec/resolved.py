@@ -96,6 +96,10 @@ class Claim:
     text: str
     description: str
 
+    @property
+    def statement(self) -> str:
+        return "for each job, " * self.each_job + " ".join(self.text.split())
+
 
 @frozen(eq=False)
 class Spec:

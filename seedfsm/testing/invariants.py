@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from seedfsm.check import TraceStep, Violation
 from seedfsm.check.claims import Judge
 from seedfsm.check.model import Model
-from seedfsm.check.space import Census
+from seedfsm.check.space import Census, earliest
 from seedfsm.core.choices import branches
 from seedfsm.core.state import State, initial_state
 from seedfsm.core.step import step
@@ -30,7 +30,7 @@ class Referee:
             states.append(trace[-1].state)
         census = Census(self.model, [self.model.packing.pack(state) for state in states])
         found = [
-            ((failure.states & -failure.states).bit_length() - 1, judge.claim, failure)
+            (earliest(failure.states), judge.claim, failure)
             for judge in self._judges
             for failure in judge.failures(census)
         ]

@@ -1,6 +1,5 @@
 """Strategies for sequences of the events that `step` takes."""
 
-import os
 from collections.abc import Iterable
 
 from attrs import frozen
@@ -11,10 +10,8 @@ from seedfsm.check import Bounds
 from seedfsm.check.model import Model
 from seedfsm.core.state import Record, State, initial_state
 from seedfsm.core.step import step
-from seedfsm.spec.loader import load_spec
-from seedfsm.spec.resolved import Spec
+from seedfsm.spec.loader import SpecSource, as_spec
 
-Source = Spec | str | os.PathLike[str]
 BOUNDS = Bounds(jobs=3, plugins=3, tests=3, sessions=3)  # one more of each than `verify` takes
 
 
@@ -27,11 +24,7 @@ class Move:
     job: str | None = None
 
 
-def as_spec(source: Source) -> Spec:
-    return source if isinstance(source, Spec) else load_spec(source)
-
-
-def play(spec: Source, moves: Iterable[Move]) -> State:
+def play(spec: SpecSource, moves: Iterable[Move]) -> State:
     """The state that the moves lead to from the start."""
     spec = as_spec(spec)
     state = initial_state(spec)
@@ -41,14 +34,14 @@ def play(spec: Source, moves: Iterable[Move]) -> State:
 
 
 def legal_sequences(
-    spec: Source, *, max_size: int = 30, bounds: Bounds = BOUNDS
+    spec: SpecSource, *, max_size: int = 30, bounds: Bounds = BOUNDS
 ) -> st.SearchStrategy[list[Move]]:
     """Moves from the initial state, each of which is accepted."""
     return walks(Model(as_spec(spec), bounds), st.integers(0, max_size))
 
 
 def illegal_sequences(
-    spec: Source, *, max_size: int = 30, bounds: Bounds = BOUNDS
+    spec: SpecSource, *, max_size: int = 30, bounds: Bounds = BOUNDS
 ) -> st.SearchStrategy[list[Move]]:
     """Moves from the initial state, of which the last, and no other, is refused."""
     return walks(Model(as_spec(spec), bounds), st.integers(0, max_size - 1), refused=True)

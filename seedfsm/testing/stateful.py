@@ -11,9 +11,10 @@ from seedfsm.check import Bounds
 from seedfsm.check.model import Model
 from seedfsm.core.events import Event
 from seedfsm.errors import InputError
+from seedfsm.spec.loader import SpecSource, as_spec
 from seedfsm.testing.integration import Comparison, Connect
 from seedfsm.testing.invariants import Referee
-from seedfsm.testing.moves import BOUNDS, Source, as_spec, walks
+from seedfsm.testing.moves import BOUNDS, walks
 from seedfsm.testing.repertoire import Repertoire
 from seedfsm.testing.shrinking import shrink
 from seedfsm.testing.stage import Tools, Turn
@@ -22,7 +23,7 @@ T = TypeVar("T")
 
 
 def stateful_test(
-    spec: Source,
+    spec: SpecSource,
     connect: Connect | None = None,
     *,
     runs: int = 50,

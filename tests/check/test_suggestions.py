@@ -11,7 +11,7 @@ import pytest
 
 from seedfsm.check import Bounds
 from seedfsm.check.model import Model
-from seedfsm.check.space import members
+from seedfsm.check.space import earliest
 from seedfsm.check.verification import explore
 from seedfsm.core.choices import branches
 from seedfsm.core.moves import offers
@@ -37,7 +37,7 @@ AGENTS = "trigger", "agent"
 
 def samples(space, states, mask):
     for _, alike in space.split(states, mask):
-        yield space.model.unpack(space.codes[next(members(alike))])
+        yield space.model.unpack(space.codes[earliest(alike)])
 
 
 def works(model, state, offer, facts):
@@ -85,7 +85,7 @@ def test_refusals_suggest_only_offers(space):
     mask = functools.reduce(int.__or__, [action.mask for action in moves(space)])
     facts = {name: values[0] for name, values in model.choices.items()}
     for _, alike in space.split(space.all, mask):
-        state = model.unpack(space.codes[next(members(alike))])
+        state = model.unpack(space.codes[earliest(alike)])
         legal = set(offers(spec, state, facts))
         for event, refusal, states in lessons.values():
             if states & alike:

@@ -55,7 +55,8 @@ RENDER = """async (source) => {
     const right = left + title.getSubStringLength(0, letters) * title.getScreenCTM().a;
     return points.some(({ x, y }) => x > left - 2 && x < right + 2 && y > top && y < bottom);
   }).map((title) => title.textContent);
-  return { edges, labels, crossed, boxes: all(".node").map((each) => [each.dataset.id, lines(each)]) };
+  const boxes = all(".node").map((each) => [each.dataset.id, lines(each)]);
+  return { edges, labels, crossed, boxes };
 }"""
 
 

@@ -4,27 +4,24 @@
 they disagree. `samples` finds paths and commands to try, and `data` compares the rest.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
 from attrs import asdict, frozen
 
-from seedfsm.check.bounds import Bounds
+from seedfsm.check.bounds import DEFAULT_BOUNDS, Bounds
 from seedfsm.check.diff.behaviour import Attempt, Change, Kind, disagreements
 from seedfsm.check.diff.data import edited_data, weakened_claims
 from seedfsm.check.diff.product import Product
 from seedfsm.check.diff.samples import governing, moved_commands, moved_paths
 from seedfsm.check.space import Space
 from seedfsm.check.symmetry import Symmetry
-from seedfsm.errors import InputError
-from seedfsm.spec.loader import load_spec
+from seedfsm.spec.loader import SpecSource, as_spec
 from seedfsm.spec.resolved import Spec
 
 __all__ = ["MAX_PAIRS", "Change", "Diff", "diff"]
 
 MAX_PAIRS = 200_000
-DEFAULT_BOUNDS = Bounds()
 
 
 @frozen(kw_only=True)
@@ -57,16 +54,14 @@ class Diff:
 
 
 def diff(
-    old: Spec | str | os.PathLike[str],
-    new: Spec | str | os.PathLike[str],
+    old: SpecSource,
+    new: SpecSource,
     bounds: Bounds = DEFAULT_BOUNDS,
     *,
     max_states: int = MAX_PAIRS,
 ) -> Diff:
     """Explore two specs together. A search that passes `max_states` stops, and is never `ok`."""
-    if max_states < 1:
-        raise InputError(f"the limit on states must be at least 1, not {max_states}")
-    old, new = (each if isinstance(each, Spec) else load_spec(each) for each in (old, new))
+    old, new = as_spec(old), as_spec(new)
     product = Product(old, new, bounds)
     space = Space(product, Symmetry(product.packing, jobs=False).canonical, max_states)
     samples = [*moved_paths(old, new), *moved_commands(old, new)]

@@ -19,23 +19,19 @@ def weakened_claims(old: Spec, new: Spec) -> Iterator[Change]:
     named = {claim.name: claim for claim in new.claims}
     for claim in old.claims:
         if not any(_same(claim, other) for other in new.claims):
-            now = _words(named[claim.name]) if claim.name in named else NONE
-            yield Change("weakened", "invariant", claim.name, _words(claim), now)
+            now = named[claim.name].statement if claim.name in named else NONE
+            yield Change("weakened", "invariant", claim.name, claim.statement, now)
     for key, was, now in _edits(asdict(old.examples), asdict(new.examples)):
         yield Change("changed" if was == NONE else "weakened", "example", key, was, now)
     for claim in new.claims:
         if not any(claim.name == other.name or _same(claim, other) for other in old.claims):
-            yield Change("changed", "invariant", claim.name, NONE, _words(claim))
+            yield Change("changed", "invariant", claim.name, NONE, claim.statement)
 
 
 def _same(one: Claim, other: Claim) -> bool:
     """The same text can stand for other leaves, once a state is added under a parent."""
     meanings = [(each.kind, each.when, each.then, each.each_job) for each in (one, other)]
-    return meanings[0] == meanings[1] or _words(one) == _words(other)
-
-
-def _words(claim: Claim) -> str:
-    return "for each job, " * claim.each_job + " ".join(claim.text.split())
+    return meanings[0] == meanings[1] or one.statement == other.statement
 
 
 def edited_data(old: Spec, new: Spec) -> Iterator[Change]:

@@ -16,9 +16,7 @@ from seedfsm.core.plan import Refusal
 from seedfsm.spec.resolved import Spec
 
 Pair = tuple[Outcome, Outcome]
-ABSENT = Outcome(
-    {}, Refusal("form", "absent"), None, (), ()
-)  # the spec has no such trigger or value
+ABSENT = Outcome({}, Refusal("form", "absent"), None, (), ())  # no such trigger or value
 FREE = Outcome({}, None, None, (), ())  # what a spec has no permit for is allowed
 
 

@@ -3,10 +3,9 @@
 import posixpath
 import re
 
-from seedfsm.core.disk import Disk
+from seedfsm.core.disk import MAX_PATH, Disk
 from seedfsm.core.shell.syntax import UNTOLD
 
-MAX_PATH = 4096
 MAX_LISTED = 500_000
 
 _DEVICE = re.compile(r"/dev/(null|zero|full|tty|std(in|out|err)|(fd|tcp|udp)/.*)|/proc/self/fd/.*")

@@ -2,7 +2,8 @@
 
 import re
 
-from seedfsm.core.shell.files import MAX_PATH, Files, absolute, escape
+from seedfsm.core.disk import MAX_PATH
+from seedfsm.core.shell.files import Files, absolute, escape
 from seedfsm.core.shell.syntax import (
     BRACKET,
     CLOSE,
