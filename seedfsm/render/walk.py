@@ -7,7 +7,7 @@ from typing import Any
 from attrs import frozen
 
 from seedfsm.check.bounds import Bounds
-from seedfsm.check.model import Model, Outcome
+from seedfsm.check.model import Action, Model, Outcome
 from seedfsm.check.verification import explore
 from seedfsm.core.text import pairs
 from seedfsm.render.machine import leaf_of
@@ -61,7 +61,7 @@ class _Reader:
     def __init__(self, model: Model) -> None:
         self.model, self.spec = model, model.spec
         self.actions = {action.event.name: action for action in model.actions}
-        self._ways = functools.cache(_ways)
+        self._ways, self._verdict = functools.cache(_ways), functools.cache(_verdict)
 
     def where(self, code: int) -> Iterator[tuple[str, str | None, str]]:
         """Each machine with its leaf and its variables, and then the jobs."""
@@ -93,13 +93,17 @@ class _Reader:
 
     def verdicts(self, code: int) -> Iterator[tuple[str, str, str]]:
         """Each permit, and each trigger that is refused: its kind, its name and the answer."""
-        for name, action in self.actions.items():
-            outcomes = action.outcomes(code)
-            if action.event.kind == "permit":
-                yield "permit", name, _answer(outcomes)
-            elif action.job is None and outcomes and all(each.refusal for each in outcomes):
-                causes = dict.fromkeys(each.refusal for each in outcomes if each.refusal)
-                yield "trigger", name, ", ".join(f"{each.kind} {each.name}" for each in causes)
+        found = (self._verdict(each, each.outcomes(code)) for each in self.actions.values())
+        return filter(None, found)
+
+
+def _verdict(action: Action, outcomes: Sequence[Outcome]) -> tuple[str, str, str] | None:
+    if action.event.kind == "permit":
+        return "permit", action.event.name, _answer(outcomes)
+    if action.job is None and outcomes and all(each.refusal for each in outcomes):
+        causes = dict.fromkeys(each.refusal for each in outcomes if each.refusal)
+        return "trigger", action.event.name, ", ".join(f"{c.kind} {c.name}" for c in causes)
+    return None
 
 
 def _ways(outcomes: Sequence[Outcome]) -> list[tuple[str, Outcome]]:
