@@ -5,6 +5,7 @@ value of that part.
 """
 
 import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -13,12 +14,13 @@ from attrs import frozen
 from seedfsm.check.model import Action, Model, Outcome
 from seedfsm.check.packing import WHOLE
 from seedfsm.check.reads import term_reads
+from seedfsm.check.report import SHARED_RESULT
 from seedfsm.check.space import Census, Space, States
 from seedfsm.core.choices import branches
 from seedfsm.core.evaluate import NO_JOB, View, function
 from seedfsm.core.state import Record, State
-from seedfsm.spec.resolved import Claim, EventType
-from seedfsm.spec.terms import Among, Const, Logic, Not, Read, Term, specialise, walk
+from seedfsm.spec.resolved import Claim, EventType, Spec
+from seedfsm.spec.terms import Among, Binary, Const, Logic, Not, Read, Term, specialise, walk
 
 
 @frozen
@@ -46,13 +48,15 @@ class Judge:
         self._probes: dict[tuple[bool, ...], _Probe | None] = {}
 
     def failures(self, census: Census) -> Iterator[Failure]:
-        if self.claim.kind == "step":
+        if self.claim.kind in ("step", "never_refused"):
             yield from self._failed_steps(census)
             return
         probe = _Probe(self.model, self._broken, self.claim.each_job)
         for job in self.model.packing.jobs if self.claim.each_job else [None]:
             lacking = probe.states(census, job)
-            if self.claim.kind == "can_reach":
+            if self.claim.kind == "initially":
+                lacking &= 1
+            elif self.claim.kind == "can_reach":
                 assert isinstance(census, Space)
                 present = census.all if job is None else _having_job(census, job)
                 lacking = present & ~census.reaching(present & ~lacking)
@@ -74,14 +78,18 @@ class Judge:
                             yield Failure(states & alike, each, {**facts, **result.facts})
 
     def _steps(self, census: Census) -> Iterator[tuple["_Probe", Action, Outcome, States]]:
-        """Accepted steps, and those that trip a `first` which the claim names as an effect."""
         for action, legal in census.legal.items():
             if probe := self._probe(action.event):
-                for outcome, states in (
-                    census.outcomes[action].items() if self._of_actors else legal
-                ):
-                    if outcome.first is None or outcome.first in self._effects or self._of_actors:
+                every = self._of_actors or self.claim.kind == "never_refused"
+                for outcome, states in census.outcomes[action].items() if every else legal:
+                    if self._binds(outcome):
                         yield probe, action, outcome, states
+
+    def _binds(self, outcome: Outcome) -> bool:
+        """Most claims bind accepted steps, and those that trip a `first` which they name."""
+        if self.claim.kind == "never_refused":
+            return outcome.refusal is not None
+        return self._of_actors or outcome.first is None or outcome.first in self._effects
 
     def _probe(self, event: EventType) -> "_Probe | None":
         """None if the claim holds of this event, whatever it does."""
@@ -92,6 +100,19 @@ class Judge:
             probe = None if term == Const(False) else _Probe(self.model, term, self.claim.each_job)
             self._probes[answers] = probe
         return self._probes[answers]
+
+
+def separate_work(spec: Spec) -> Iterator[Claim]:
+    """A trigger does not say whose result it is. One that ended two machines' work at once would
+    give the result of the one that ran to the one that did not."""
+    working = [chart for chart in spec.charts.values() if chart.work]
+    for pair in itertools.combinations(working, 2):
+        busy = [Among(Read("state", c.name), frozenset(c.work)) for c in pair]
+        reported = Among(Read("event", "by"), frozenset(["system"]))
+        stays = (Binary("==", Read("next", c.name), Read("state", c.name)) for c in pair)
+        text = f"one trigger ends the work of both {pair[0].name} and {pair[1].name}"
+        when, then = Logic("and", (*busy, reported)), Logic("or", tuple(stays))
+        yield Claim(SHARED_RESULT, "step", when, then, False, text, "")
 
 
 def _only(term: Term, key: str) -> bool:

@@ -3,6 +3,8 @@
 import posixpath
 from collections.abc import Iterator
 
+from attrs import astuple
+
 from seedfsm.check.report import Violation
 from seedfsm.core.disk import Disk
 from seedfsm.core.surfaces import Atlas, Location, Places
@@ -19,8 +21,7 @@ _ANCHORS = {"{home}": _PLACES.home, **_ELSEWHERE}
 
 
 def count_examples(spec: Spec) -> int:
-    examples = spec.examples
-    return sum(map(len, [examples.paths, examples.watched, examples.commands, examples.writes]))
+    return sum(map(len, astuple(spec.examples, recurse=False)))
 
 
 def failed_examples(spec: Spec) -> Iterator[Violation]:
@@ -46,6 +47,12 @@ def _paths(spec: Spec) -> Iterator[tuple[str, str, object, object]]:
         yield "paths", path, surface, locate(path).surface
     for path, watched in spec.examples.watched.items():
         yield "watched", path, watched, atlas.is_sealed(locate(path))
+    suite, settings = spec.document.suite, spec.document.harness_settings
+    for path, is_run in spec.examples.tests.items():
+        yield "tests", path, is_run, atlas.matches((*suite.scripts, *suite.pytest), path)
+    for path, keys in spec.examples.compared.items():
+        compared = settings[path].compared if path in settings else ()
+        yield "compared", path, list(keys), [key for key in keys if key in compared]
 
 
 def _commands(spec: Spec) -> Iterator[tuple[str, str, object, object]]:

@@ -8,10 +8,10 @@ from attrs import asdict, frozen
 from seedfsm.check.bounds import Bounds
 from seedfsm.core.state import Record, State
 from seedfsm.core.step import Step
-from seedfsm.core.text import one_line, pairs
+from seedfsm.core.text import counted, one_line, pairs
 from seedfsm.spec.terms import Value
 
-OVERLAP = "overlapping rows"
+OVERLAP, SHARED_RESULT = "overlapping rows", "overlapping work"
 
 
 @frozen
@@ -63,7 +63,7 @@ def _flat(state: State) -> dict[str, Value]:
 
 @frozen
 class Violation:
-    """`kind` is "always", "step", "can_reach", "overlap" or "example", which has no trace."""
+    """`kind` is that of an invariant, or "overlap", or "example", which has no trace."""
 
     invariant: str
     kind: str
@@ -123,11 +123,12 @@ class Report:
     @property
     def summary(self) -> str:
         verdict = "FAILED" if self.violations else "ok" if self.complete else "INCOMPLETE"
-        states = f"{self.states:,} states" + (" up to symmetry" if self.reduced else "")
+        states = counted(self.states, "state") + (" up to symmetry" if self.reduced else "")
         if not self.complete:
             states = f"stopped at the limit of {states}, with more to explore"
         failed = f"{len(self.violations)} violated of " if self.violations else ""
-        checked = f"{failed}{len(self.invariants)} invariants and {self.examples} examples"
+        invariants = counted(len(self.invariants), "invariant")
+        checked = f"{failed}{invariants} and {counted(self.examples, 'example')}"
         return f"{verdict}: {one_line(self.spec)}: {checked}; {states} ({self.bounds})"
 
     def __str__(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from seedfsm.check.bounds import DEFAULT_BOUNDS, MAX_STATES, Bounds
-from seedfsm.check.claims import Failure, Judge
+from seedfsm.check.claims import Failure, Judge, separate_work
 from seedfsm.check.examples import count_examples, failed_examples
 from seedfsm.check.model import Model
 from seedfsm.check.report import OVERLAP, Report, TraceStep, Violation
@@ -64,7 +64,7 @@ def explore(
 
 def violations(space: Space) -> Iterator[Violation]:
     """The nearest violation of each invariant, and the nearest overlap of rows."""
-    for claim in space.model.spec.claims:
+    for claim in (*space.model.spec.claims, *separate_work(space.model.spec)):
         if claim.kind == "can_reach" and not space.complete:
             continue  # the way there may lie among the states that were not explored
         judge = Judge(space.model, claim)

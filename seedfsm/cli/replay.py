@@ -11,7 +11,7 @@ from typing import Any
 from attrs import asdict
 
 from seedfsm.cli.common import current_project, print_json
-from seedfsm.core.text import one_line
+from seedfsm.core.text import counted, one_line
 from seedfsm.errors import InputError
 from seedfsm.governor.replay import export, replay
 from seedfsm.spec.loader import load_spec
@@ -51,7 +51,8 @@ def run(args: argparse.Namespace) -> int:
         for finding in findings:
             print(f"entry {finding.seq}: {finding.kind}: {one_line(finding.message)}")
         print(
-            f"{exported['length']} entries: " + (f"{len(findings)} findings" if findings else "ok")
+            f"{exported['length']} entries: "
+            + (counted(len(findings), "finding") if findings else "ok")
         )
     return 1 if findings else 0
 

@@ -1,8 +1,15 @@
 """What a harness tells the governor, and what it hears back."""
 
+import os
 from collections.abc import Mapping
+from types import GenericAlias
+from typing import TypeVar
 
-from attrs import field, frozen
+from attrs import evolve, field, fields, frozen
+
+from seedfsm.errors import InputError
+
+E = TypeVar("E", bound="Event")
 
 
 @frozen(kw_only=True)
@@ -122,6 +129,25 @@ class Stop(Event):
 @frozen
 class DropHooks(Event):
     """The harness is about to load settings that lack seedfsm's hooks."""
+
+
+def well_formed(event: E) -> E:
+    """The event with its paths as text. A value of another type would be judged wrongly."""
+    if not isinstance(event, Event):
+        raise InputError(f"{event!r:.80} is not an event, such as Write(path) or Fire(trigger)")
+    for each in fields(type(event)):
+        value = getattr(event, each.name)
+        if isinstance(each.type, GenericAlias) or isinstance(value, each.type):
+            continue
+        if not isinstance(value, os.PathLike):
+            raise InputError(f"the {each.name} of {type(event).__name__} cannot be {value!r:.60}")
+        event = evolve(event, **{each.name: os.fspath(value)})
+    if isinstance(event, Batch):
+        actions = tuple(map(well_formed, event.actions))
+        if not all(isinstance(action, Write | Read | Run) for action in actions):
+            raise InputError(f"a Batch holds Write, Read and Run events, not {actions!r:.60}")
+        return evolve(event, actions=actions)
+    return event
 
 
 @frozen

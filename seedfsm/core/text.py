@@ -41,6 +41,10 @@ def pairs(values: Mapping[str, object]) -> str:
     return ", ".join(f"{key}={word(value)}" for key, value in values.items())
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def listing(names: Collection[str], most: int = 8) -> str:
     shown = ", ".join(one_line(name) for name in itertools.islice(names, most))
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -91,18 +91,22 @@ def _plugin(transaction: Transaction, name: str) -> str | None:
 
 
 def _file(transaction: Transaction, name: str) -> Location:
-    """A file may be named from the project, from the locked plugin, or from its tests."""
+    """A file may be named from the project, the locked plugin, its parent or its tests."""
     atlas, disk = transaction.atlas, transaction.world.disk(transaction.atlas)
     plugin = transaction.context().lock("plugin")
     bases = [""]
     if directory := atlas.directory(plugin):
-        bases += [directory, f"{directory}/{atlas.spec.document.layout.tests or ''}"]
+        bases += [
+            directory,
+            posixpath.dirname(directory),
+            f"{directory}/{atlas.spec.document.layout.tests or ''}",
+        ]
     paths = [disk.resolve(posixpath.join(atlas.places.project, base, name)) for base in bases]
     readings = [(atlas.locate(path), disk.exists(path)) for path in paths]
     plausible = [
         *(found for found, exists in readings if exists and atlas.is_test(found)),
         *(found for found, _ in readings[:1] if found.plugin),
-        *(found for found, _ in readings[:2] if atlas.is_test(found)),
+        *(found for found, _ in readings[:3] if atlas.is_test(found)),
         *(found for found, exists in readings if exists),
     ]
     return plausible[0] if plausible else readings[-1][0]

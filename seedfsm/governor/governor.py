@@ -154,13 +154,9 @@ class Governor:
         return Transaction(self._world, self.store.read(), event or Event(), Reply())
 
     def _translated(self, event: Event) -> Event:
-        if isinstance(event, events.Call):
-            return self.translate(event)
-        if isinstance(event, events.Write | events.Read):
-            return evolve(event, path=os.fspath(event.path))
-        if not isinstance(event, Event):
-            raise InputError(f"{event!r:.80} is not an event, such as Write(path) or Fire(trigger)")
-        return event
+        return events.well_formed(
+            self.translate(event) if isinstance(event, events.Call) else event
+        )
 
 
 def _without_disk(source: SpecSource, root: str) -> World:

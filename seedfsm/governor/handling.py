@@ -1,5 +1,7 @@
 """What each kind of event asks of the machines."""
 
+import posixpath
+
 from attrs import evolve
 
 from seedfsm.core import events, teach
@@ -172,9 +174,10 @@ def _done(transaction: Transaction, command: str | None) -> None:
     if command is not None and len(command) < 10_000:
         shell = transaction.spec.document.shell
         analysis = permits.analyse(transaction, transaction.event, command)
-        moved_in_git = (
-            analysis.classes - {shell.harmless} == {shell.history} and not analysis.writes
-        )
+        atlas = transaction.atlas
+        written = (atlas.locate(posixpath.normpath(path)) for path in analysis.writes)
+        only_git = analysis.classes - {shell.harmless} == {shell.history}
+        moved_in_git = only_git and not any(map(atlas.is_sealed, written))
     compare(transaction, history=moved_in_git)
     transaction.record("done")
 

@@ -49,7 +49,10 @@ def needs(transaction: Transaction, event: Event) -> Iterator[Need]:
         case Run(command):
             analysis = analyse(transaction, event, command)
             # Writes come first, so that a refusal names the path where one is known.
-            yield from needs(transaction, Batch(tuple(map(Write, analysis.writes))))
+            history = f"/{transaction.spec.document.layout.history}"  # whose words are counted
+            for path in analysis.writes:
+                content = analysis.content(path) if path.endswith(history) else None
+                yield from needs(transaction, Write(path, content))
             yield from (Need(f"run.{name}", {}) for name in sorted(analysis.classes))
 
 

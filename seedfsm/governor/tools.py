@@ -1,6 +1,7 @@
 """From a call of an embedder's own tool to what it writes, reads or runs."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -44,4 +45,14 @@ def _actions(call: Call, tool: Tool) -> Iterator[Write | Read | Run]:
         Write(p, content if isinstance(content, str) else None, cwd=cwd) for p in texts(tool.writes)
     )
     yield from (Read(path, cwd=cwd) for path in texts(tool.reads))
+    # A list can be the words of one command or several commands, and a wrong guess would pass it.
+    if tool.runs and isinstance(call.arguments.get(tool.runs), list | tuple):
+        raise InputError(
+            f"the argument {tool.runs!r} of {call.tool} must be text; declare a list of words as"
+            " `argv`, not as `runs`"
+        )
+    if tool.argv and isinstance(call.arguments.get(tool.argv), str):
+        raise InputError(f"the argument {tool.argv!r} of {call.tool} must be a list of words")
     yield from (Run(command, cwd=cwd) for command in texts(tool.runs or ()))
+    if tool.argv:
+        yield Run(shlex.join(texts(tool.argv)), cwd=cwd)

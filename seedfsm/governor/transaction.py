@@ -9,7 +9,7 @@ from attrs import define, evolve, field
 from seedfsm.core import teach
 from seedfsm.core.context import Context
 from seedfsm.core.events import Event, Request, Verdict
-from seedfsm.core.facts import plugin_facts
+from seedfsm.core.facts import checked, plugin_facts
 from seedfsm.core.plan import Refusal
 from seedfsm.core.state import Record, State, adapt, initial_state, pending_work
 from seedfsm.core.step import MissingFact, Step, step
@@ -110,7 +110,7 @@ class Transaction:
         if name in facts.given:
             return facts.given[name]
         if name in self.world.facts:
-            return self.world.facts[name](self.context(facts))
+            return checked(self.spec, name, self.world.facts[name](self.context(facts)))
         unnamed: Record = {
             "session": self.session,
             "subagent": self.event.subagent,

@@ -10,7 +10,7 @@ from attrs import evolve
 from seedfsm.errors import InputError
 from seedfsm.spec import sources
 from seedfsm.spec.model import Document, Invariants, Voice
-from seedfsm.spec.problems import Problem, SpecError, unknown
+from seedfsm.spec.problems import Problem, SpecError, nearest
 from seedfsm.spec.resolve import Resolver
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.sources import File, Merged, Reader, read_file
@@ -87,7 +87,8 @@ def _unused(resolver: Resolver, rules: Merged) -> Iterator[Problem]:
         read = [name for name in declared if prefix + name in resolver.used]
         for name in declared:
             if name not in read and not rules.origin((table, name)).is_bundled:
-                yield Problem((table, name), f"nothing reads it: {unknown(table[:-1], name, read)}")
+                hint = "".join(f"; the nearest is {each!r}" for each in nearest(name, read))
+                yield Problem((table, name), f"nothing reads it{hint}")
 
 
 def _with_voice(spec: Spec, resolver: Resolver, files: list[File]) -> Spec:

@@ -146,13 +146,17 @@ class SettingsFile:
 
 @frozen
 class Tool:
-    """Which arguments of a tool hold the paths it writes or reads, or the command it runs."""
+    """Which arguments of a tool hold the paths it writes or reads, or the command it runs.
+
+    `runs` holds a line for a shell, and `argv` a program with its arguments, as a list.
+    """
 
     writes: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()
     runs: str | None = None
     content: str | None = None
     cwd: str | None = None
+    argv: str | None = None
 
 
 @frozen
@@ -180,24 +184,29 @@ class Document:
 
 @frozen
 class Invariant:
-    """One of `always`, `when` with `then`, or `can_reach`."""
+    """One of `always`, `when` with `then`, `can_reach`, `initially` or `never_refused`."""
 
     always: str | None = None
     when: str | None = None
     then: str | None = None
     can_reach: str | None = None
+    initially: str | None = None
+    never_refused: str | None = None
     each: Literal["job"] | None = None
     description: str = ""
 
 
 @frozen
 class Examples:
-    """A path's surface, whether the seal watches it, a command's class and what it writes."""
+    """How some paths and commands are sorted, which files are run as tests, and which keys of a
+    harness's settings are compared."""
 
     paths: Mapping[str, str] = field(factory=dict)
     watched: Mapping[str, bool] = field(factory=dict)
     commands: Mapping[str, str] = field(factory=dict)
     writes: Mapping[str, tuple[str, ...]] = field(factory=dict)
+    tests: Mapping[str, bool] = field(factory=dict)
+    compared: Mapping[str, tuple[str, ...]] = field(factory=dict)
 
 
 @frozen

@@ -32,6 +32,11 @@ class SpecError(InputError):
         return type(self), (self.problems,)
 
 
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> list[str]:
+    """One name, or none."""
+    return difflib.get_close_matches(name[:200], list(known), n=1, cutoff=cutoff)
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(name[:200], list(known), n=1, cutoff=0)
-    return f"unknown {kind} {name!r}" + (f"; the nearest is {nearest[0]!r}" if nearest else "")
+    hints = (f"; the nearest is {each!r}" for each in nearest(name, known, cutoff=0))
+    return "".join([f"unknown {kind} {name!r}", *hints])

@@ -11,10 +11,11 @@ from seedfsm.spec.model import Document, Invariant, Invariants, Question, Row, T
 from seedfsm.spec.paths import check_paths, ordered_surfaces
 from seedfsm.spec.problems import Key, Problem, unknown
 from seedfsm.spec.resolved import Actor, Barrier, Chart, Check, Claim, EventType, Rule, Spec
-from seedfsm.spec.terms import Const, Guard, Logic, Read, Term
+from seedfsm.spec.terms import Const, Guard, Logic, Not, Read, Term
 
 T = TypeVar("T")
 ENGINE_SETTINGS = {"test_timeout": 300}
+_FORMS = ("always", "when", "then", "can_reach", "initially", "never_refused")
 
 
 class Resolver:
@@ -137,6 +138,8 @@ class Resolver:
         prefix = question.prefix.casefold()
         if not prefix.strip() or any(prefix.startswith(other.casefold()) for other in others):
             self._report((*key, "prefix"), "is empty or starts with another question's prefix")
+        if question.min_words < 0:
+            self._report((*key, "min_words"), f"expected 0 or more, found {question.min_words}")
         labels = [question.reject, question.approve, *question.also]
         if len(set(labels)) < len(labels) or not all(labels):
             self._report(key, "its labels must differ, and none may be empty")
@@ -175,7 +178,9 @@ class Resolver:
     def _rule(self, chart: Chart, trigger: str, index: int, row: Row) -> Rule:
         key = ("machines", chart.name, "on", trigger, index)
         for effect in row.do:
-            self._known((*key, "do"), "effect", effect, self._effects("words", "refusal", "action"))
+            self._known((*key, "do"), "effect", effect, self.document.effects)
+            if effect in self._effects("work"):
+                self._report((*key, "do"), f"{effect!r} is work: give it a state, under `work`")
         question = self.document.questions.get(trigger)
         if row.approve is not None and (not question or row.approve in ("", question.reject)):
             self._report((*key, "approve"), "only relabels the approving option of a question")
@@ -202,18 +207,22 @@ class Resolver:
             yield Barrier(name, when, interlock.first)
 
     def _claim(self, name: str, invariant: Invariant) -> Claim:
-        key, when = ("invariants", name), Const(True)
-        each, about = invariant.each is not None, invariant.description
-        match invariant:
-            case Invariant(str() as text, None, None, None):
-                then = self._condition((*key, "always"), self.states, text)
-                return Claim(name, "always", when, then, each, f"always {text}", about)
-            case Invariant(None, None, None, str() as text):
-                then = self._condition((*key, "can_reach"), self.states, text)
-                return Claim(name, "can_reach", when, then, each, f"can reach {text}", about)
-            case Invariant(None, str() as premise, str() as text, None):
-                given = self._condition((*key, "when"), self.steps, premise)
-                then = self._condition((*key, "then"), self.steps, text)
-                return Claim(name, "step", given, then, each, f"when {premise} then {text}", about)
-        self._report(key, "expected `always`, or `when` with `then`, or `can_reach`")
-        return Claim(name, "always", when, when, each, "", about)
+        key, true = ("invariants", name), Const(True)
+        given = {form: text for form in _FORMS if (text := getattr(invariant, form)) is not None}
+
+        def term(form: str, scope: Scope) -> Term:
+            return self._condition((*key, form), scope, given[form])
+
+        claim = Claim(name, "always", true, true, bool(invariant.each), "", invariant.description)
+        text = " ".join(f"{form.replace('_', ' ')} {text}" for form, text in given.items())
+        match list(given):
+            case [("always" | "can_reach" | "initially") as form]:
+                return evolve(claim, kind=form, then=term(form, self.states), text=text)
+            case ["when", "then"]:
+                when, then = (term(form, self.steps) for form in given)
+                return evolve(claim, kind="step", when=when, then=then, text=text)
+            case ["never_refused" as form]:
+                return evolve(claim, kind=form, then=Not(term(form, self.steps)), text=text)
+        forms = "`always`, or `when` with `then`, or `can_reach`, `initially` or `never_refused`"
+        self._report(key, f"expected {forms}")
+        return claim

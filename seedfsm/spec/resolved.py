@@ -86,10 +86,10 @@ class Barrier:
 
 @frozen
 class Claim:
-    """An invariant, checked. `when` is true for the kinds other than "step"."""
+    """An invariant, checked. It is broken where `when` holds and `then` does not."""
 
     name: str
-    kind: Literal["always", "step", "can_reach"]
+    kind: Literal["always", "step", "can_reach", "initially", "never_refused"]
     when: Term
     then: Term
     each_job: bool

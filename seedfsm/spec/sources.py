@@ -86,6 +86,8 @@ class File:
     def required(self) -> dict[str, Any]:
         if (table := self.table()) is not None:
             return table
+        if self.read(self.path / "spec.toml") is not None:
+            raise self.error(f"is a directory; name its file, {self.path / 'spec.toml'}")
         hint = "" if self.path.suffix else f", and {unknown('spec', self.path.name, bundled())}"
         raise self.error(f"no such file{hint}")
 

@@ -46,7 +46,9 @@ def _generic(origin: object) -> Callable[[Any], bool]:
 def _expect(value: Any, *types: type) -> Any:
     if type(value) not in types:
         wanted = " or ".join(_NAMES[each] for each in types)
-        raise ValueError(f"expected {wanted}, found {value!r:.60}")
+        unquoted = isinstance(value, bool) and types == (str,)
+        hint = f'; as a condition it is written "{str(value).lower()}"' if unquoted else ""
+        raise ValueError(f"expected {wanted}, found {value!r:.60}{hint}")
     return value
 
 

@@ -119,6 +119,17 @@ class Ceremony:
         context.details["recovery"] = said
         context.evidence |= {"paths": list(wanted), "saved": saved}
 
+    def keep_uncommitted(self, context: Context, replaced: Changes) -> None:
+        """Save the sealed versions that git never had: the seal was their last copy."""
+        sealed = self.seal.files(context)
+        blobs = {path: sealed[path].partition(" ")[2] for path in replaced if path in sealed}
+        lacking = self.git.lacking(blobs.values())
+        if lost := {path: sealed[path] for path, blob in blobs.items() if blob in lacking}:
+            context.evidence["saved"] = saved = self.tree.vault.keep_displaced(lost)
+            context.details["recovery"] = (
+                f"What was sealed and never committed is saved: `seedfsm recover {saved} DIR`."
+            )
+
     def _unstage(self, paths: Changes) -> tuple[str | None, str | None]:
         """Returns the id of what the index alone held, and why git would not unstage."""
         try:
@@ -139,6 +150,10 @@ class Ceremony:
         drifted = self._drifted(context, tested)
         if drifted and (saved := self.tree.put_back(drifted)):
             context.evidence["saved"] = saved
+            context.details["put_back"] = (
+                f"{listing(drifted)} changed while the tests ran, and that was undone."
+                f" It is saved: `seedfsm recover {saved} DIR`."
+            )
 
     def _suite_run(self, context: Context, directory: str) -> SuiteRun:
         environ = test_environment(self.git.environ, self.site.bin)

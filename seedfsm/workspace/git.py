@@ -113,11 +113,12 @@ class Git:
         return {line[3:].removeprefix(prefix): line[:2] for line in lines}
 
     def matching_head(self, paths: Collection[str]) -> set[str]:
-        """Those of the paths that are on disk as they are in HEAD, or absent from both."""
+        """Those of the paths that are on disk as they are in HEAD, or absent from both. During a
+        merge, what is being merged counts as HEAD does."""
         roots = sorted({path.partition("/")[0] for path in paths})
         # A file marked assume-unchanged or skip-worktree looks clean whatever it holds.
         index = {path: tag for path, tag, _ in self._index(roots)}
-        dirty = self.dirty(*roots)
+        dirty = self._unmerged(self.dirty(*roots), roots)
         clean = {path for path, tag in index.items() if tag == "H" and path not in dirty}
         # So does an ignored file, and one in a submodule that is not checked out.
         unknown = [path for path in paths if path not in index and path not in dirty]
@@ -129,6 +130,21 @@ class Git:
                 if prefix[:-1] in clean:  # it is at the commit that HEAD records for it
                     found |= {prefix + path for path in {".git", *git.matching_head(inner)}}
         return found.intersection(paths)
+
+    def _unmerged(self, dirty: dict[str, str], roots: list[str]) -> Collection[str]:
+        """The dirty files, less those that a merge under way took whole from the other side."""
+        staged = {path for path, code in dirty.items() if code in ("M ", "A ", "D ")}
+        if not (staged and self._own_file("MERGE_HEAD").is_file()):
+            return dirty
+        flags = ("--cached", "--name-only", "--relative", "-z")
+        differing = _split(self._run("diff-index", *flags, "MERGE_HEAD", "--", *roots))
+        return dirty.keys() - staged.difference(differing)
+
+    def lacking(self, blobs: Collection[str]) -> set[str]:
+        """Those of the ids that name no object of this repository."""
+        # Unlike `cat-file`, this does not make a partial clone fetch what it lacks.
+        flags = ("--objects", "--missing=allow-any", "--ignore-missing", "--stdin")
+        return set(blobs).difference(self._run("rev-list", *flags, lines=blobs).split())
 
     def commit(self, status: Mapping[str, str], message: str, timeout: float) -> str | None:
         """Commit these dirty files and nothing else that is staged. Returns why git would not."""
@@ -206,13 +222,19 @@ class Git:
     def _prefix(self) -> str:
         return self._run("rev-parse", "--show-prefix").removesuffix("\n")
 
-    def _run(self, *arguments: str, paths: Iterable[str] = (), ok: Collection[int] = (0,)) -> str:
+    def _run(
+        self,
+        *arguments: str,
+        paths: Iterable[str] = (),
+        lines: Iterable[str] = (),
+        ok: Collection[int] = (0,),
+    ) -> str:
         try:
             done = subprocess.run(
                 [*_GIT, *arguments],
                 cwd=self.root,
                 env=self.environ,
-                input=_joined(paths),
+                input=_joined(paths) + "".join(f"{line}\n" for line in lines).encode(),
                 capture_output=True,
             )
         except OSError as error:

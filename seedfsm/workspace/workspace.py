@@ -100,6 +100,8 @@ class Workspace(World):
         return self._tree.vault.add_tree(overlay({}, files))
 
     def _changed(self, context: Context) -> bool:
+        if not context.lock("plugin"):
+            return False
         directory = locked_directory(context)
         files = self._files(context, directory)
         opened = self._tree.vault.files(context.lock("opened"))
@@ -157,6 +159,8 @@ class Workspace(World):
         context.details["pending_jobs"] = "\n".join(lines[:_NOTES_SHOWN])
 
     def _seal_breach(self, context: Context) -> None:
+        if context.facts["from_history"]:
+            self._ceremony.keep_uncommitted(context, context.memory["breach"])
         self._seal.renew(context, context.memory["breach"])
         context.memory["breach"] = {}
 

@@ -69,7 +69,7 @@ class World:
         return self._atlas
 
     def disk(self, atlas: Atlas) -> Disk:
-        return Disk()
+        return _Outline(atlas)
 
     def differences(self, context: Context) -> Mapping[str, str | None]:
         """The guarded files that are not as they should be."""
@@ -81,6 +81,22 @@ class World:
 
     def taint(self, context: Context) -> None:
         """Note that the files of the breach can never count as history."""
+
+
+class _Outline(Disk):
+    """All that the layout says must be there, so that removing its parent is a write to it."""
+
+    def __init__(self, atlas: Atlas) -> None:
+        guarded = [f"{root}/*" for root in atlas.guarded_roots()]
+        guarded += atlas.spec.document.harness_settings
+        self._files = [f"{atlas.places.project}/{path}" for path in guarded]
+
+    def is_directory(self, path: str) -> bool:
+        return bool(self.files_under(path))
+
+    def files_under(self, directory: str) -> list[str]:
+        inside = self.resolve(directory).rstrip("/") + "/"
+        return [path for path in self._files if path.startswith(inside)]
 
 
 def _endings(spec: Spec, work: str) -> Iterator[tuple[str, str | None]]:

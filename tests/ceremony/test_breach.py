@@ -237,3 +237,79 @@ def test_dropping_the_hooks_is_a_breach_and_is_blocked(repo, change):
     assert LOCAL in repo.after().notice
     assert repo.fire("restore")
     assert not repo.hook("ConfigChange", file_path=str(repo.root / LOCAL)).denied
+
+
+def test_a_lock_that_its_session_left_in_a_breach_can_be_taken_over(repo):
+    repo.unlock()
+    repo.write(HOOK, BETTER)
+    repo.put(OTHER_HOOK, BROKEN)
+    repo.hook("SessionEnd")
+    successor = repo.other()
+    assert "[PLUGIN-LOCK]" in successor.may_run("seedfsm fire restore").reason
+    assert successor.ask("[PLUGIN-LOCK] b" + BODY).denied
+    successor.approve("[PLUGIN-LOCK] a")
+    assert successor.may_write(HOOK).denied
+    assert not successor.may_run("seedfsm fire restore").denied
+    assert successor.fire("restore") and successor.fire("close_lock")
+    assert (repo.text(OTHER_HOOK), repo.git("show", f"HEAD:{HOOK}")) == (GOOD, BETTER.strip())
+
+
+def branch_off(repo, **files):
+    """A branch `theirs` that improves the hook, and changes these files of src/ too."""
+    repo.git("switch", "-qc", "theirs")
+    repo.put(HOOK, BETTER)
+    for name, text in files.items():
+        repo.put(f"src/{name}.py", text)
+    repo.commit("Improve the hook")
+    repo.git("switch", "-q", "-")
+
+
+@pytest.mark.parametrize(
+    "command", ["git merge theirs > ../merge.txt 2>&1", "git merge theirs && git switch -c task"]
+)
+def test_a_merge_with_its_usual_company_is_history(repo, command):
+    branch_off(repo)
+    repo.run(command)
+    assert (repo.text(HOOK), repo.status["breach"]) == (BETTER, [])
+
+
+@pytest.mark.parametrize(
+    ("ending", "left"), [("commit -qam Merge", BETTER), ("merge --abort", GOOD)]
+)
+def test_a_merge_that_stops_at_a_conflict_is_history(repo, ending, left):
+    branch_off(repo, a="theirs\n")
+    repo.put("src/a.py", "ours\n")
+    repo.commit("Change a")
+    repo.go_to("execute").run("git merge theirs || true")
+    assert (repo.git("ls-files", "-u") != "", repo.status["breach"]) == (True, [])
+    if ending != "merge --abort":
+        repo.write("src/a.py", "both\n")
+    repo.run(f"git {ending}")
+    assert (repo.git("show", f"HEAD:{HOOK}"), repo.status["breach"]) == (left.strip(), [])
+
+
+def test_a_version_that_is_only_staged_during_a_merge_is_a_breach(repo):
+    branch_off(repo)
+    repo.git("merge", "--no-commit", "--no-ff", "theirs")
+    repo.put(HOOK, BROKEN)
+    repo.git("add", HOOK)
+    repo.prompt()
+    assert repo.status["breach"] == [HOOK]
+
+
+def test_sealed_work_that_git_drops_before_any_commit_is_saved(repo):
+    new = ".claude/plugins/a/hooks/new.sh"
+    repo.put(new, "echo new\n")
+    assert repo.cli("accept").returncode == 0
+    repo.git("clean", "-fdq")
+    notice = repo.after(command="git clean -fdq").notice
+    assert repo.recovered(notice, new) == "echo new\n"
+    branch_off(repo)
+    repo.git("merge", "-q", "theirs")
+    assert "recover" not in repo.after(command="git merge theirs").notice
+
+
+@pytest.mark.parametrize("path", [".claude/plugins/a/data.json", LOCAL, ".claude"])
+def test_git_clean_writes_what_it_names(repo, path):
+    assert repo.go_to("execute").may_run(f"git clean -fdx {path}").denied
+    assert not repo.may_run("git clean -fdx src").denied

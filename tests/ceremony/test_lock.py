@@ -395,3 +395,58 @@ def test_work_that_raises_grants_nothing_and_the_next_event_recovers(repo):
     reply = repo.before("Read", file_path=str(repo.root / HOOK))
     assert not reply.denied and "not ok" in reply.context
     assert repo.status["lock"]["state"] == "editing" and repo.text(HOOK) == BROKEN
+
+
+def test_a_subagent_cannot_trip_the_safe_lock_with_a_trigger(repo):
+    subagent = repo.go_to("execute").other("s1", agent_id="helper")
+    assert not subagent.may_run("seedfsm fire advance").denied
+    repo.unlock()
+    assert "only the main thread" in subagent.may_run("seedfsm fire advance").reason
+    assert not subagent.may_write(HOOK).denied
+    assert not repo.may_run("seedfsm fire advance").denied
+
+
+def test_what_changed_during_the_tests_is_named_and_saved(repo):
+    notes = ".claude/plugins/a/CLAUDE.md"
+    repo.put(TEST, "echo mine > CLAUDE.md\n")
+    assert repo.cli("accept").returncode == 0
+    repo.unlock()
+    repo.write(HOOK, BETTER)
+    closed = repo.fire("close_lock")
+    assert notes in closed.to_agent and not (repo.root / notes).exists()
+    assert repo.recovered(closed.to_operator, notes) == "mine\n"
+
+
+@pytest.mark.parametrize("form", ["cat {} {} <<'EOF'\n{}\nEOF", "echo {2} {0} {1}"])
+def test_the_cap_on_a_history_holds_for_a_redirect(repo, form):
+    history = ".claude/plugins/a/docs/evolution.md"
+    repo.go_to("plan").put(history, "word " * 1990)
+
+    def refused(operator, words):
+        return repo.may_run(form.format(operator, history, " ".join(["word"] * words))).denied
+
+    assert [refused(">", 2000), refused(">", 2001)] == [False, True]
+    assert [refused(">>", 10), refused(">>", 11)] == [False, True]
+
+
+def test_a_test_may_be_named_with_its_plugin(repo):
+    repo.unlock()
+    assert "[GMODE]" not in repo.may_write(TEST).reason
+    repo.approve("[TEST-LOCK] a/tests/test-guard.sh")
+    assert repo.status["lock"]["test"] == TEST
+
+
+def test_a_default_does_not_hide_a_known_variable(repo):
+    repo.go_to("execute")
+    for default in (".", "$PWD", "$(pwd)"):
+        assert repo.may_run(f'echo x > "${{CLAUDE_PROJECT_DIR:-{default}}}/{HOOK}"').denied
+    assert repo.fire("back_to_plan")
+    assert "inline_code" in repo.may_run('f() { touch "${1:-a}"; }; f').reason
+
+
+def test_nothing_has_changed_while_no_lock_is_open(repo):
+    row = 'machines.phase.on.park_job = { from = "idle", if = "not changed" }'
+    repo.put(".seedfsm/spec.toml", f'extends = "seed"\n{row}\n')
+    assert repo.cli("accept").returncode == 0
+    repo.prompt()
+    assert repo.fire("park_job")

@@ -77,14 +77,12 @@ def events(spec, bounds, state):
 def broken_steps(spec, state, event, job, facts):
     """The step, and the invariants that it breaks."""
     result = step(spec, state, event.name, facts, job)
-    if result.refusal:
-        return result, ["overlapping rows"] * (result.refusal.kind == "overlap")
     after, unborn = result.state, unborn_job(spec)
     new = {**unborn, "id": str(len(state.jobs) + 1)}
     target = {"new": new, "arg": state.jobs.get(job)}.get(event.target, state.job or NO_JOB)
-    broken = []
+    broken = ["overlapping rows"] * bool(result.refusal and result.refusal.kind == "overlap")
     for claim in spec.claims:
-        if claim.kind != "step":
+        if claim.kind != ("never_refused" if result.refusal else "step"):
             continue
         if result.first and Performs(result.first) not in [*walk(claim.when), *walk(claim.then)]:
             continue
@@ -127,7 +125,9 @@ def check(spec, bounds):
                         depth[successor] = depth[key] + 1
                         queue.append(successor)
     for claim in spec.claims:
-        if claim.kind != "step" and (bad := list(_lacking(spec, bounds, claim, edges))):
+        judged = {start: set()} if claim.kind == "initially" else edges
+        of_states = claim.kind not in ("step", "never_refused")
+        if of_states and (bad := list(_lacking(spec, bounds, claim, judged))):
             shortest[claim.name] = min(map(depth.get, bad))
     return len(queue), shortest
 

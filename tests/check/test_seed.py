@@ -115,3 +115,49 @@ def test_no_trigger_of_the_operator_or_the_system_can_go_to_the_agent(seed, writ
                     load_spec(path)
             else:
                 assert verify(path, max_states=1).violations, event.name
+
+
+@pytest.mark.parametrize(
+    ("rules", "broken"),
+    [
+        (
+            'machines.plugin_lock_approval.states = ["raised", "lowered"]',
+            "a_job_is_born_unapproved",
+        ),
+        (
+            'machines.phase.on.exit_gmode = { from = "gmode", to = "idle" }\n'
+            'machines.phase.states = ["gmode", "idle",'
+            ' { cycle = ["observe", "plan", "execute", "verify", "condense"] }]',
+            "nothing_is_open_at_the_start",
+        ),
+        (
+            "interlocks.quiet.when = \"event == 'seal_differs' and phase == 'plan'\"",
+            "a_difference_is_always_heard",
+        ),
+        (
+            'machines.lock.on.tests_failed = { from = "by_force", to = "reverting" }',
+            "a_test_run_always_ends",
+        ),
+        ("suite.pytest = false", "examples.tests"),
+        ('harness_settings.".claude/settings.json".compared = "env"', "examples.compared"),
+        ('harness_settings.".claude/settings.local.json" = false', "examples.compared"),
+        ('shell.programs.cd.runs = "none"', "examples.writes"),
+        (
+            'effects.run_project_tests = "work"\n[machines.ci]\nstates = ["rest", "running"]\n'
+            'work.running = "run_project_tests"\n'
+            'on.close_lock = { from = ["rest", "running"], to = "running" }\n'
+            'on.tests_passed = { from = ["rest", "running"], to = "rest" }',
+            "overlapping work",
+        ),
+    ],
+)
+def test_a_weakening_that_touches_no_guard_is_caught(write, rules, broken):
+    report = verify(extend(write, rules), Bounds(1, 1, 1, 1))
+    assert {each.invariant for each in report.violations} == {broken}
+
+
+def test_a_refusal_that_breaks_an_invariant_ends_its_trace(write):
+    rules = "interlocks.quiet.when = \"event == 'seal_differs' and phase == 'gmode'\""
+    (violation,) = verify(extend(write, rules)).violations
+    assert [each.event for each in violation.trace] == ["enter_gmode", "seal_differs"]
+    assert str(violation.trace[-1]).endswith("refused by quiet")

@@ -19,6 +19,7 @@ import seedfsm
 from seedfsm import (
     Answer,
     Ask,
+    Batch,
     Call,
     Done,
     Fire,
@@ -374,3 +375,49 @@ def test_a_snapshot_never_replaces_a_history():
     with pytest.raises(InputError, match="only an empty store"):
         Governor("seed", governor.store, snapshot=Governor().snapshot())
     assert governor.state["lock"] == "editing"
+
+
+def test_a_list_is_a_command_only_where_it_is_declared_as_one():
+    governor = Governor("seed", tools={"spawn": Tool(argv="words"), "sh": Tool(runs="line")})
+    assert not governor.handle(Call("spawn", {"words": ["rm", ".claude/hooks/a b"]}))
+    assert governor.handle(Call("spawn", {"words": ["grep", "a > b", ".claude/hooks/a"]}))
+    with pytest.raises(InputError, match="as `argv`"):
+        governor.handle(Call("sh", {"line": ["rm", ".claude/hooks/a"]}))
+    with pytest.raises(InputError, match="list of words"):
+        governor.handle(Call("spawn", {"words": "rm .claude/hooks/a"}))
+
+
+def test_with_no_disk_the_layout_still_guards_a_parent():
+    governor = Governor("gate")
+    for command in ["rm -rf .claude", "rm -rf .claude/plugins", "mv .claude old", "rm -rf ."]:
+        assert not governor.handle(Run(command)), command
+    for command in ["rm -rf src", "ruff format .", "cp /tmp/a .", "mkdir -p .claude"]:
+        assert governor.handle(Run(command)), command
+
+
+@pytest.mark.parametrize(
+    ("fact", "value"), [("drift", None), ("drift", "9"), ("drift", -1), ("plugin_exists", "false")]
+)
+def test_a_fact_of_the_wrong_type_decides_nothing(fact, value):
+    governor = Governor("gate", facts={fact: lambda _: value})
+    body = "\n" + "word " * 100
+    request = governor.request("[GMODE]" + body).request
+    assert governor.resolve(request.id, request.approve)
+    with pytest.raises(InputError, match=f"the fact '{fact}' must be"):
+        governor.request("[PLUGIN-LOCK] a" + body)
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        Write(None),
+        Write("a", b"text"),
+        Run(["rm", "a"]),
+        Prompt(None),
+        Batch(["a"]),
+        Batch([Call("write", {})]),
+    ],
+)
+def test_an_ill_typed_event_is_an_error(event):
+    with pytest.raises(InputError):
+        Governor("seed").handle(event)

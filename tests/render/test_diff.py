@@ -130,7 +130,29 @@ def test_a_refactored_spec_is_no_change(seed, variant):
             "mine a b, moved from other to operator",
             True,
         ),
-        ("[suite]\nscripts = 'tests/none.sh'", "changed", "scripts", True),
+        ("[shell.programs]\ncd.runs = 'none'", "permitted", "cd a && touch b", False),
+        ("[suite]\nscripts = 'tests/none.sh'", "permitted", "scripts", False),
+        ("[suite]\nscripts = ['tests/test-*.sh', 'tests/*.bats']", "changed", "scripts", True),
+        (
+            "[harness_settings]\n'.claude/settings.json' = false",
+            "permitted",
+            ".claude/settings.json.compared",
+            False,
+        ),
+        ("[effects]\ntests_are_failing = 'words'", "permitted", "tests_are_failing", False),
+        (
+            "[machines.integrity.on]\nrestore = { from = 'breach', do = 'seal' }",
+            "permitted",
+            "restore",
+            False,
+        ),
+        (
+            "surfaces.made = { before = 'test', paths = '{root}/**/made/**' }\n"
+            "permits.write.made = 'project_open'",
+            "permitted",
+            "write .seedfsm/made/x, moved from code to made",
+            False,
+        ),
     ],
 )
 def test_each_kind_of_change(against_seed, rules, kind, subject, ok):
@@ -269,7 +291,7 @@ def test_revisions(ungoverned, variant, cli, monkeypatch):
 
     for source, cause in [
         ("HEAD~2:rules/spec.toml", "in HEAD~2: rules/spec.toml: no such file"),
-        ("HEAD:rules", "no such file"),
+        ("HEAD:rules", "is a directory; name its file, rules/spec.toml"),
         ("nowhere:rules/spec.toml", "git cannot read it"),
     ]:
         status, _, errors = cli("diff", source, "seed")

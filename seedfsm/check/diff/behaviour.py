@@ -95,18 +95,24 @@ def _judge(census: Census, twin: Twin, pair: Pair, states: States) -> Iterator[t
             looser = after == "agent" or before == "operator"
             yield ("permitted" if looser else "refused", "by"), states
         if sorted(old.effects) != sorted(new.effects):
-            kinds = twin.old.model.spec.document.effects, twin.new.model.spec.document.effects
-            stops = [
-                any(k[e] == "refusal" for e in o.effects) for k, o in zip(kinds, pair, strict=True)
-            ]
-            kind: Kind = (
-                "changed" if stops[0] == stops[1] else "refused" if stops[1] else "permitted"
-            )
+            kind = _of_effects(twin.product, pair)
             yield (kind, f"effects {old.effects} {new.effects}"), states
         if unseen := _unpacked_writes(twin.product, pair):
             yield ("changed", f"sets {unseen}"), states
         if moved := _parted(census, twin.product, pair, states):
             yield ("changed", "state"), moved
+
+
+def _of_effects(product: Product, pair: Pair) -> Kind:
+    """Nothing says which actions are harmless to add or to drop, so each counts as a permission."""
+    stops, deeds = [], []
+    for model, outcome in zip((product.old, product.new), pair, strict=True):
+        kinds = {name: model.spec.document.effects[name] for name in outcome.effects}
+        stops.append("refusal" in kinds.values())
+        deeds.append({name for name, kind in kinds.items() if kind in ("action", "work")})
+    if deeds[0] != deeds[1] or stops == [True, False]:
+        return "permitted"
+    return "refused" if stops == [False, True] else "changed"
 
 
 def _unpacked_writes(product: Product, pair: Pair) -> str:

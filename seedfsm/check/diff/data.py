@@ -12,6 +12,8 @@ from seedfsm.spec.resolve import ENGINE_SETTINGS
 from seedfsm.spec.resolved import Claim, Spec
 
 NONE = "(none)"
+# What leaves one of these tables is no longer run, compared or judged.
+_ENFORCING = ("suite", "harness settings", "tool", "effect")
 
 
 def weakened_claims(old: Spec, new: Spec) -> Iterator[Change]:
@@ -42,7 +44,9 @@ def edited_data(old: Spec, new: Spec) -> Iterator[Change]:
             yield Change(kind, "word floor", now.prefix, before, after)
     olds, news = _tables(old, new), _tables(new, old)
     for topic in olds:
-        yield from (Change("changed", topic, *edit) for edit in _edits(olds[topic], news[topic]))
+        for key, gone, come in _edits(olds[topic], news[topic]):
+            lost = topic in _ENFORCING and gone not in (NONE, "words")
+            yield Change("permitted" if lost else "changed", topic, key, gone, come)
 
 
 def _tables(spec: Spec, other: Spec) -> Mapping[str, Mapping[str, Any]]:
@@ -77,7 +81,8 @@ def _tables(spec: Spec, other: Spec) -> Mapping[str, Mapping[str, Any]]:
             if k in shared.settings or k in ENGINE_SETTINGS
         },
         "layout": asdict(document.layout),
-        "suite": asdict(document.suite),
+        "suite": {**asdict(document.suite), "pytest_config": None},
+        "pytest": {"config": document.suite.pytest_config},
         "shell": asdict(document.shell),
         "tool": {name: asdict(tool) for name, tool in document.tools.items()},
         "harness settings": {

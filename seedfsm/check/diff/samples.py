@@ -83,11 +83,10 @@ def _sample_paths(*specs: Spec) -> list[str]:
     paths = set()
     for pattern in patterns:
         anchor, _, rest = pattern.partition("/")
-        bases = (
-            [f"{_PLACES.project}/{p}" for p in plugins]
-            if anchor == "{plugin}"
-            else [_BASES[anchor]]
-        )
+        folders = [f"{_PLACES.project}/{p}" for p in plugins]
+        bases = folders if anchor == "{plugin}" else [_BASES[anchor]]
+        if anchor in ("{root}", "{home}") and rest.startswith("**"):  # it reaches into the project
+            bases = [*bases, _PLACES.project, *folders]
         paths |= {posixpath.join(base, each) for base in bases for each in _instances(rest)}
     # Where two patterns meet, the order of their surfaces decides.
     folders, names = (sorted({posixpath.split(path)[part] for path in paths}) for part in (0, 1))
@@ -130,17 +129,21 @@ def moved_commands(old: Spec, new: Spec) -> Iterator[Attempt | Change]:
             unseen = bool(set(was.writes) - set(now.writes))
             if set(was.writes) != set(now.writes) and unseen not in seen:
                 seen.add(unseen)
-                before, after = (
-                    f"writes {', '.join(map(posixpath.basename, each.writes)) or 'nothing'}"
-                    for each in (was, now)
-                )
+                before, after = _written(was.writes), _written(now.writes)
                 yield Change(
                     "permitted" if unseen else "refused", "command", command, before, after
                 )
 
 
+def _written(paths: Iterable[str]) -> str:
+    names = ", ".join(posixpath.relpath(path, _PLACES.project) for path in paths)
+    return f"writes {names or 'nothing'}"
+
+
 def _calls(start: str, program: Program) -> Iterator[str]:
     options = [*program.roles, *(key.split()[0] for key in program.when if key.startswith("-"))]
     yield from (f"{start} {option} a b".replace("  ", " ") for option in ["", *options])
+    if program.runs:  # it runs another command, or bears on the next
+        yield from (f"{start} touch a", f"{start} 'touch a'", f"{start} a && touch b")
     for name, inner in program.subcommands.items():
         yield from _calls(f"{start} {name}", inner)

@@ -5,11 +5,15 @@
 each call, helped by `arguments`, `files` and `find`.
 """
 
+from collections.abc import Mapping
+
 import attrs
 
 from seedfsm.core.disk import Disk
+from seedfsm.core.events import Edit
 from seedfsm.core.shell.files import Files
 from seedfsm.core.shell.scanner import parse
+from seedfsm.core.shell.scope import Stream
 from seedfsm.core.shell.walker import Walker
 from seedfsm.spec.programs import Shell
 
@@ -22,6 +26,14 @@ class Analysis:
 
     classes: frozenset[str]
     writes: tuple[str, ...]
+    _texts: Mapping[str, tuple[Stream, bool]] = attrs.field(factory=dict, eq=False, repr=False)
+
+    def content(self, path: str) -> str | Edit | None:
+        """What a file is given, where the command shows it. Slow if that is a search's output."""
+        if path not in self._texts:
+            return None
+        text, appended = self._texts[path]
+        return Edit("", f"{text()}\n") if appended else text()
 
 
 def analyse(command: str, cwd: str, shell: Shell, disk: Disk, home: str) -> Analysis:
@@ -30,4 +42,4 @@ def analyse(command: str, cwd: str, shell: Shell, disk: Disk, home: str) -> Anal
     walker = Walker(shell, files)
     walker.run(parse(command), walker.environment(cwd, home), None)
     classes = walker.classes | ({shell.opaque} if files.untold else set())
-    return Analysis(frozenset(classes or {shell.harmless}), files.paths())
+    return Analysis(frozenset(classes or {shell.harmless}), files.paths(), files.texts)

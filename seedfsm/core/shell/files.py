@@ -4,6 +4,7 @@ import posixpath
 import re
 
 from seedfsm.core.disk import MAX_PATH, Disk
+from seedfsm.core.shell.scope import Stream
 from seedfsm.core.shell.syntax import UNTOLD
 
 MAX_LISTED = 500_000
@@ -38,6 +39,7 @@ class Files:
         self._listed = 0
         self.written: dict[str, None] = {}
         self.untold = False
+        self.texts: dict[str, tuple[Stream, bool]] = {}  # redirected there, and whether appended
 
     def glob(self, pattern: str) -> list[str]:
         if pattern not in self._globs:

@@ -137,8 +137,17 @@ class Walker(Programs):
             names += "123456789@"
         else:
             scopes = self.execute(arguments, inner, stdin)
+        self._note_text(command.redirects, scope, scopes)
         restored = {name: scope.get(name) for name in names}
         return [s.assign(restored) for s in scopes] if names else scopes
+
+    def _note_text(self, redirects: list[syntax.Redirect], scope: Scope, ends: list[Scope]) -> None:
+        """What a command prints into a file, as in `cat > notes.md <<EOF`."""
+        if len(ends) == 1 and ends[0].output is not untold:
+            for redirect in redirects:
+                if redirect.operator in (">", ">>"):
+                    path = absolute(syntax.literal(redirect.target), scope.cwd)
+                    self.files.texts[path] = ends[0].output, redirect.operator == ">>"
 
     def _call_function(
         self, arguments: list[str], scope: Scope, stdin: Stream | None
@@ -208,8 +217,8 @@ class Walker(Programs):
         scope: Scope,
     ) -> str:
         match part:
-            case syntax.Variable(name):
-                value = scope.get(name)
+            case syntax.Variable(name, _, has_default):
+                value = scope.get(name) or UNTOLD * has_default
             case syntax.Substitution(body):
                 output = self._output(body, scope, None)
                 value = output().rstrip("\n") if self.fuel > 0 else UNTOLD
