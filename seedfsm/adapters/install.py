@@ -16,6 +16,7 @@ from seedfsm.workspace.site import Site
 def init(site: Site, source: str, harness: Harness, environ: Mapping[str, str]) -> Project:
     """A second call keeps the spec, the state and the seal. What cannot work changes nothing."""
     if install.is_sealed(site):
+        install.require_spec(site)
         project = Project(site)
         wanted = _mergeable(site, harness, project.governor(environ).spec)
         # The seal comes first: once the wiring is written, nothing says what the old one was.

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from types import GenericAlias
-from typing import TypeVar
+from types import GenericAlias, UnionType
+from typing import Any, TypeVar
 
 from attrs import evolve, field, fields, frozen
 
@@ -137,7 +137,7 @@ def well_formed(event: E) -> E:
         raise InputError(f"{event!r:.80} is not an event, such as Write(path) or Fire(trigger)")
     for each in fields(type(event)):
         value = getattr(event, each.name)
-        if isinstance(each.type, GenericAlias) or isinstance(value, each.type):
+        if _fits(value, each.type):
             continue
         if not isinstance(value, os.PathLike):
             raise InputError(f"the {each.name} of {type(event).__name__} cannot be {value!r:.60}")
@@ -148,6 +148,12 @@ def well_formed(event: E) -> E:
             raise InputError(f"a Batch holds Write, Read and Run events, not {actions!r:.60}")
         return evolve(event, actions=actions)
     return event
+
+
+def _fits(value: object, declared: Any) -> bool:
+    if isinstance(declared, GenericAlias):
+        return isinstance(value, tuple | list | Mapping)
+    return not isinstance(declared, type | UnionType) or isinstance(value, declared)
 
 
 @frozen

@@ -176,7 +176,7 @@ def _done(transaction: Transaction, command: str | None) -> None:
         analysis = permits.analyse(transaction, transaction.event, command)
         atlas = transaction.atlas
         written = (atlas.locate(posixpath.normpath(path)) for path in analysis.writes)
-        only_git = analysis.classes - {shell.harmless} == {shell.history}
+        only_git = analysis.classes - {shell.harmless, *shell.beside_history} == {shell.history}
         moved_in_git = only_git and not any(map(atlas.is_sealed, written))
     compare(transaction, history=moved_in_git)
     transaction.record("done")

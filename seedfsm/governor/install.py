@@ -56,6 +56,15 @@ def is_sealed(site: Site) -> bool:
     )
 
 
+def require_spec(site: Site) -> None:
+    """A second `init` keeps the sealed rules, and without their files would end in a breach."""
+    if not (site.root / SPEC_FILE).exists():
+        raise InputError(
+            f"this project has sealed rules, but {SPEC_FILE} is gone. `seedfsm fire restore` brings"
+            f" it back. To start afresh, with no journal and no saved work, remove {site.store}"
+        )
+
+
 def refuse_newer(site: Site) -> None:
     """For a command that works with a damaged store, but may not touch one of a later release."""
     try:

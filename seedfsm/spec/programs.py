@@ -90,6 +90,7 @@ class Shell:
     opaque: str = "inline_code"
     harmless: str = "read_only"
     history: str = "git_rewrite"
+    beside_history: tuple[str, ...] = ()  # these change no file, so they hide no script's writes
     programs: Mapping[str, Program] = attrs.field(factory=dict)
 
     def __attrs_post_init__(self) -> None:

@@ -74,7 +74,9 @@ class Ceremony:
     def commit_and_seal_tested_tree(self, context: Context) -> str:
         tested = self._tested(context)
         if not self._drifted(context, tested):
+            unstaged = self._unstage(self.drafts(context))
             self._commit(context, "Update", tested)
+            context.details["outcome"] = f"{context.details['outcome']}{unstaged}"
         if self._drifted(context, tested):
             context.evidence.pop("commit", None)
             if commit := self._landed(context):
@@ -96,7 +98,15 @@ class Ceremony:
         self.seal.taint(context, reverted)
         self.seal.taint(context, differences(found, sealed))
         wanted = {path: sealed.get(path) for path in [*reverted, *differences(sealed, found)]}
+        unstaged = self._unstage({p: e for p, e in self.drafts(context).items() if p not in wanted})
         self.restore(context, wanted, overlay({}, reverted))
+        moved = self.git.head() != context.lock("checkpoint_ref")
+        if moved and (behind := self._dirty(context).keys() & wanted.keys()):
+            unstaged += (
+                f" HEAD has moved under the lock, and now differs in {listing(sorted(behind))}."
+                " To keep its version, the operator runs `git restore` and then `seedfsm accept`."
+            )
+        context.details["recovery"] = f"{context.details['recovery']}{unstaged}"
         context.evidence |= {
             "plugin": context.lock("plugin"),
             "checkpoint": context.lock("checkpoint_ref"),
@@ -105,39 +115,47 @@ class Ceremony:
 
     def restore(self, context: Context, wanted: Changes, displaced: Files | None = None) -> None:
         """`displaced` is what the paths held when this was first attempted, if that is known."""
-        staged, failure = self._unstage(wanted)  # first: once the files are back, nothing asks
+        unstaged = self._unstage(wanted)  # first: once the files are back, nothing asks
         first = self.tree.vault.keep_displaced(displaced) if displaced else None
         last = self.tree.put_back(wanted)
         saved = first or last
         said = f"What it displaced is saved: `seedfsm recover {saved} DIR`." if saved else ""
         if last and displaced and self.tree.vault.find(last).items() - displaced.items():
             said += f" What else was in the way is saved as {last}."
-        if staged:
-            said += f" What was only staged is saved as {staged}."
-        if failure:
-            said += f" The files could not be unstaged: {failure}"
-        context.details["recovery"] = said
+        context.details["recovery"] = said + unstaged
         context.evidence |= {"paths": list(wanted), "saved": saved}
 
     def keep_uncommitted(self, context: Context, replaced: Changes) -> None:
-        """Save the sealed versions that git never had: the seal was their last copy."""
+        """Save the sealed versions that were never committed: the seal was their last copy."""
         sealed = self.seal.files(context)
-        blobs = {path: sealed[path].partition(" ")[2] for path in replaced if path in sealed}
-        lacking = self.git.lacking(blobs.values())
-        if lost := {path: sealed[path] for path, blob in blobs.items() if blob in lacking}:
+        blobs = {path: _blob(sealed[path]) for path in replaced if path in sealed}
+        if lost := {path: sealed[path] for path in self.git.uncommitted(blobs)}:
             context.evidence["saved"] = saved = self.tree.vault.keep_displaced(lost)
             context.details["recovery"] = (
                 f"What was sealed and never committed is saved: `seedfsm recover {saved} DIR`."
             )
 
-    def _unstage(self, paths: Changes) -> tuple[str | None, str | None]:
-        """Returns the id of what the index alone held, and why git would not unstage."""
+    def drafts(self, context: Context) -> Changes:
+        """The sealed entry of each file of the plugin that has a draft staged. Left there, the
+        draft would go into somebody's next commit untested."""
+        keep, sealed = sealed_paths(context.atlas), self.seal.files(context)
+        return {p: sealed.get(p) for p in self.git.drafts(locked_directory(context)) if keep(p)}
+
+    def _unstage(self, sealed: Changes) -> str:
+        """Returns what there is to tell. A sealed version stays staged: a merge may have put it
+        there, and would be committed without it."""
         try:
+            staged = self.git.staged(sealed)
+            paths = {p for p, entry in sealed.items() if not entry or staged.get(p) != _blob(entry)}
             versions = self.git.only_staged(paths)
         except WorkspaceError as error:
-            return None, str(error)
-        files = {path: self.tree.vault.add(FILE, data) for path, data in versions.items()}
-        return self.tree.vault.keep_displaced(files) if files else None, self.git.unstage(paths)
+            return f" The files could not be unstaged: {error}"
+        said = ""
+        if files := {path: self.tree.vault.add(FILE, data) for path, data in versions.items()}:
+            said = f" What was only staged is saved as {self.tree.vault.keep_displaced(files)}."
+        if failure := self.git.unstage(paths):
+            said += f" The files could not be unstaged: {failure}"
+        return said
 
     def _tested(self, context: Context) -> Files:
         return self.tree.vault.files(context.lock("tested"))
@@ -194,6 +212,10 @@ class Ceremony:
         if nested := sorted(set(map(git.submodule, changed)) - {""}):
             said.append(f"Sealed but left to commit in its own repository: {listing(nested)}.")
         context.details["outcome"] = " ".join(said) or "It is sealed; git had nothing to commit."
+
+
+def _blob(entry: str) -> str:
+    return entry.partition(" ")[2]
 
 
 def test_timeout(spec: Spec) -> int:

@@ -19,6 +19,8 @@ _GIT = ("git", "--literal-pathspecs", "--no-optional-locks")
 # `--ignore-missing` makes an unborn HEAD an empty history.
 _LOG = ("log", "--first-parent", "--no-show-signature", "--no-follow", "--ignore-missing")
 _USUAL_COMMITS = 32  # asking for fewer would only mean a second walk
+_INCOMING = ("MERGE_HEAD", "CHERRY_PICK_HEAD")
+_RECENT = 20  # entries of the reflog
 _FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
@@ -107,14 +109,27 @@ class Git:
 
     def dirty(self, *paths: str) -> dict[str, str]:
         """The files that differ from HEAD or from the index, each with git's two-letter status."""
-        flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")
-        lines = _split(self._run("status", *flags, "--ignore-submodules=dirty", "--", *paths))
-        prefix = self._prefix() if lines else ""
-        return {line[3:].removeprefix(prefix): line[:2] for line in lines}
+        return dict(self._status(paths))
+
+    def drafts(self, directory: str) -> list[str]:
+        """The files for which the index holds a change that is not what is on disk."""
+        return [
+            prefix + path
+            for prefix, git, inner in self._by_repository([f"{directory}/."])
+            for path, code in git._status(inner)
+            if _is_draft(code) or (code == "D " and os.path.lexists(git.root / path))
+        ]
+
+    def staged(self, paths: Collection[str]) -> dict[str, str]:
+        """The blob that the index holds for each of the paths, conflicts aside."""
+        roots = {path.partition("/")[0] for path in paths}
+        lines = _split(self._run("ls-files", "-z", "--stage", "--", *roots)) if roots else []
+        entries = ((path, *about.split()) for about, _, path in (e.partition("\t") for e in lines))
+        return {path: blob for path, _, blob, stage in entries if stage == "0" and path in paths}
 
     def matching_head(self, paths: Collection[str]) -> set[str]:
-        """Those of the paths that are on disk as they are in HEAD, or absent from both. During a
-        merge, what is being merged counts as HEAD does."""
+        """Those of the paths that are on disk as they are in HEAD, or absent from both. While a
+        merge or a cherry-pick waits, the commit that is coming in counts as HEAD does."""
         roots = sorted({path.partition("/")[0] for path in paths})
         # A file marked assume-unchanged or skip-worktree looks clean whatever it holds.
         index = {path: tag for path, tag, _ in self._index(roots)}
@@ -132,19 +147,25 @@ class Git:
         return found.intersection(paths)
 
     def _unmerged(self, dirty: dict[str, str], roots: list[str]) -> Collection[str]:
-        """The dirty files, less those that a merge under way took whole from the other side."""
+        """The dirty files, less those that were taken whole from the commit that is coming in."""
         staged = {path for path, code in dirty.items() if code in ("M ", "A ", "D ")}
-        if not (staged and self._own_file("MERGE_HEAD").is_file()):
-            return dirty
-        flags = ("--cached", "--name-only", "--relative", "-z")
-        differing = _split(self._run("diff-index", *flags, "MERGE_HEAD", "--", *roots))
-        return dirty.keys() - staged.difference(differing)
+        for incoming in _INCOMING if staged else ():
+            if self._own_file(incoming).is_file():
+                flags = ("--cached", "--name-only", "--relative", "-z")
+                differing = _split(self._run("diff-index", *flags, incoming, "--", *roots))
+                return dirty.keys() - staged.difference(differing)
+        return dirty
 
-    def lacking(self, blobs: Collection[str]) -> set[str]:
-        """Those of the ids that name no object of this repository."""
-        # Unlike `cat-file`, this does not make a partial clone fetch what it lacks.
-        flags = ("--objects", "--missing=allow-any", "--ignore-missing", "--stdin")
-        return set(blobs).difference(self._run("rev-list", *flags, lines=blobs).split())
+    def uncommitted(self, blobs: Mapping[str, str]) -> set[str]:
+        """The paths whose blob is in none of the commits that HEAD has lately been at."""
+        left, roots = set(blobs), {path.partition("/")[0] for path in blobs}
+        recent = self._run("rev-list", "-g", f"-{_RECENT}", "HEAD", "--", ok=(0, 128)).split()
+        for commit in dict.fromkeys(recent):
+            for line in _split(self._run("ls-tree", "-rz", commit, "--", *roots)) if left else ():
+                about, _, path = line.partition("\t")
+                if path in left and about.endswith(blobs[path]):
+                    left.remove(path)
+        return left
 
     def commit(self, status: Mapping[str, str], message: str, timeout: float) -> str | None:
         """Commit these dirty files and nothing else that is staged. Returns why git would not."""
@@ -181,7 +202,7 @@ class Git:
             prefix + path: git.stored("blob", f":./{path}")
             for prefix, git, inner in self._by_repository(paths)
             for path, code in git.dirty(*{each.partition("/")[0] for each in inner}).items()
-            if code[0] in "AMT" and code[1] in "MDT" and prefix + path in paths
+            if _is_draft(code) and prefix + path in paths
         }
 
     def unstage(self, paths: Collection[str]) -> str | None:
@@ -192,6 +213,12 @@ class Git:
         except WorkspaceError as error:
             return str(error)
         return None
+
+    def _status(self, paths: Iterable[str]) -> list[tuple[str, str]]:
+        flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")
+        lines = _split(self._run("status", *flags, "--ignore-submodules=dirty", "--", *paths))
+        prefix = self._prefix() if lines else ""
+        return [(line[3:].removeprefix(prefix), line[:2]) for line in lines]
 
     def _by_repository(self, paths: Iterable[str]) -> list[tuple[str, "Git", list[str]]]:
         """Each repository that holds some of the paths: its prefix, and the paths without it."""
@@ -222,19 +249,13 @@ class Git:
     def _prefix(self) -> str:
         return self._run("rev-parse", "--show-prefix").removesuffix("\n")
 
-    def _run(
-        self,
-        *arguments: str,
-        paths: Iterable[str] = (),
-        lines: Iterable[str] = (),
-        ok: Collection[int] = (0,),
-    ) -> str:
+    def _run(self, *arguments: str, paths: Iterable[str] = (), ok: Collection[int] = (0,)) -> str:
         try:
             done = subprocess.run(
                 [*_GIT, *arguments],
                 cwd=self.root,
                 env=self.environ,
-                input=_joined(paths) + "".join(f"{line}\n" for line in lines).encode(),
+                input=_joined(paths),
                 capture_output=True,
             )
         except OSError as error:
@@ -242,6 +263,10 @@ class Git:
         if done.returncode not in ok:
             raise WorkspaceError(f"git {arguments[0]}: {os.fsdecode(done.stderr).strip()}")
         return os.fsdecode(done.stdout)
+
+
+def _is_draft(status: str) -> bool:
+    return status[0] in "AMT" and status[1] in "MDT"
 
 
 @functools.lru_cache(maxsize=16)

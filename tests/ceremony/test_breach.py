@@ -265,7 +265,11 @@ def branch_off(repo, **files):
 
 
 @pytest.mark.parametrize(
-    "command", ["git merge theirs > ../merge.txt 2>&1", "git merge theirs && git switch -c task"]
+    "command",
+    [
+        "git merge theirs > ../merge.txt 2>&1",
+        "git add -A && git merge theirs && git switch -c task",
+    ],
 )
 def test_a_merge_with_its_usual_company_is_history(repo, command):
     branch_off(repo)
@@ -277,11 +281,8 @@ def test_a_merge_with_its_usual_company_is_history(repo, command):
     ("ending", "left"), [("commit -qam Merge", BETTER), ("merge --abort", GOOD)]
 )
 def test_a_merge_that_stops_at_a_conflict_is_history(repo, ending, left):
-    branch_off(repo, a="theirs\n")
-    repo.put("src/a.py", "ours\n")
-    repo.commit("Change a")
-    repo.go_to("execute").run("git merge theirs || true")
-    assert (repo.git("ls-files", "-u") != "", repo.status["breach"]) == (True, [])
+    conflict(repo, "merge")
+    assert repo.status["breach"] == []
     if ending != "merge --abort":
         repo.write("src/a.py", "both\n")
     repo.run(f"git {ending}")
@@ -301,8 +302,9 @@ def test_sealed_work_that_git_drops_before_any_commit_is_saved(repo):
     new = ".claude/plugins/a/hooks/new.sh"
     repo.put(new, "echo new\n")
     assert repo.cli("accept").returncode == 0
-    repo.git("clean", "-fdq")
-    notice = repo.after(command="git clean -fdq").notice
+    repo.git("add", new)  # git has the blob now, and still no commit holds it
+    repo.git("reset", "-q", "--hard")
+    notice = repo.after(command="git reset --hard").notice
     assert repo.recovered(notice, new) == "echo new\n"
     branch_off(repo)
     repo.git("merge", "-q", "theirs")
@@ -313,3 +315,40 @@ def test_sealed_work_that_git_drops_before_any_commit_is_saved(repo):
 def test_git_clean_writes_what_it_names(repo, path):
     assert repo.go_to("execute").may_run(f"git clean -fdx {path}").denied
     assert not repo.may_run("git clean -fdx src").denied
+
+
+def conflict(repo, command):
+    branch_off(repo, a="theirs\n")
+    repo.put("src/a.py", "ours\n")
+    repo.commit("Change a")
+    repo.go_to("execute").run(f"git {command} theirs || true")
+    assert repo.git("ls-files", "-u")
+
+
+def test_a_cherry_pick_that_stops_at_a_conflict_is_history(repo):
+    conflict(repo, "cherry-pick")
+    assert (repo.text(HOOK), repo.status["breach"]) == (BETTER, [])
+
+
+def test_a_revert_during_a_merge_keeps_the_incoming_version_staged(repo):
+    conflict(repo, "merge")
+    repo.unlock()
+    repo.write(HOOK, BROKEN)
+    assert repo.fire("discard_lock")
+    repo.write("src/a.py", "both\n")
+    repo.run("git add src/a.py && git commit -qm Merge")
+    assert repo.git("show", f"HEAD:{HOOK}") == BETTER.strip()
+
+
+def test_a_revert_says_when_it_undoes_a_commit_on_disk(repo):
+    branch_off(repo)
+    repo.unlock()
+    repo.git("merge", "-q", "theirs")
+    assert f"now differs in {HOOK}" in repo.fire("discard_lock").to_operator
+
+
+def test_a_second_init_needs_the_rules_that_are_sealed(repo):
+    repo.git("rm", "-rq", ".seedfsm")
+    refused = repo.cli("init", "--spec", "tdd")
+    assert (refused.returncode, "seedfsm fire restore" in refused.stderr) == (2, True)
+    assert repo.cli("fire", "restore").returncode == repo.cli("init").returncode == 0

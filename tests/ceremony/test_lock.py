@@ -417,7 +417,9 @@ def test_what_changed_during_the_tests_is_named_and_saved(repo):
     assert repo.recovered(closed.to_operator, notes) == "mine\n"
 
 
-@pytest.mark.parametrize("form", ["cat {} {} <<'EOF'\n{}\nEOF", "echo {2} {0} {1}"])
+@pytest.mark.parametrize(
+    "form", ["cat {} {} <<'EOF'\n{}\nEOF", "f={1}; echo {2} {0} $f; echo >> $f"]
+)
 def test_the_cap_on_a_history_holds_for_a_redirect(repo, form):
     history = ".claude/plugins/a/docs/evolution.md"
     repo.go_to("plan").put(history, "word " * 1990)
@@ -438,7 +440,7 @@ def test_a_test_may_be_named_with_its_plugin(repo):
 
 def test_a_default_does_not_hide_a_known_variable(repo):
     repo.go_to("execute")
-    for default in (".", "$PWD", "$(pwd)"):
+    for default in (".", "${PWD}", "$(git rev-parse --show-toplevel)"):
         assert repo.may_run(f'echo x > "${{CLAUDE_PROJECT_DIR:-{default}}}/{HOOK}"').denied
     assert repo.fire("back_to_plan")
     assert "inline_code" in repo.may_run('f() { touch "${1:-a}"; }; f').reason
@@ -450,3 +452,16 @@ def test_nothing_has_changed_while_no_lock_is_open(repo):
     assert repo.cli("accept").returncode == 0
     repo.prompt()
     assert repo.fire("park_job")
+
+
+@pytest.mark.parametrize("ending", ["close_lock", "discard_lock"])
+@pytest.mark.parametrize("draft", ["edited", "added", "removed"])
+def test_no_draft_stays_staged_when_a_lock_ends(repo, draft, ending):
+    path = HOOK.replace("guard", "new") if draft == "added" else HOOK
+    repo.unlock()
+    (repo.root / path).unlink() if draft == "removed" else repo.write(path, BROKEN)
+    repo.run("git add -A")
+    (repo.root / path).unlink() if draft == "added" else repo.write(path, GOOD)
+    ended = repo.fire(ending)
+    assert (ended.allowed, repo.git("status", "--porcelain")) == (True, "")
+    assert ("only staged is saved" in ended.to_agent) == (draft != "removed")

@@ -415,6 +415,8 @@ def test_a_fact_of_the_wrong_type_decides_nothing(fact, value):
         Run(["rm", "a"]),
         Prompt(None),
         Batch(["a"]),
+        Batch(Write("a")),
+        Ask("a", beside=None),
         Batch([Call("write", {})]),
     ],
 )

@@ -40,7 +40,7 @@ def whole(directory):
 
 
 READ, OTHER, BOTH = "read_only", "other", "read_only other"
-CODE, COMMIT, REWRITE = "inline_code", "git_commit", "git_rewrite"
+CODE, RECORD, COMMIT, REWRITE = "inline_code", "git_record", "git_commit", "git_rewrite"
 
 ORDINARY = [
     # Reading
@@ -114,13 +114,17 @@ ORDINARY = [
     case(f'git commit -m "explain {SETTINGS} > why"', COMMIT),
     case(
         f"git add -A && git commit -m \"$(cat <<'EOF'\nDon't rm {HOOK} (1) > `x`\n\nEOF\n)\"",
-        f"{BOTH} {COMMIT}",
+        f"{READ} {RECORD} {COMMIT}",
     ),
     case(f"git commit -F - <<'EOF'\nexplain {SETTINGS} > why\nEOF", COMMIT),
     case("git -c user.name=x -C src commit --amend --no-edit", COMMIT),
-    case("git checkout -b feature", READ),
-    case("git switch -c feature", READ),
-    case("git checkout -b feature HEAD", READ),
+    case("git checkout -b feature", RECORD),
+    case("git switch -c feature", RECORD),
+    case("git checkout -b feature HEAD", RECORD),
+    case("git branch feature", RECORD),
+    case("git checkout -f -b feature", REWRITE),
+    case("git switch --discard-changes -c feature", REWRITE),
+    case("git switch -cfeature main", REWRITE),
     case("git clean -fdx", REWRITE),
     case("git clean -fd .", REWRITE),
     case("git clean -n src/a.py", READ),

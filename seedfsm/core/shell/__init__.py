@@ -26,14 +26,14 @@ class Analysis:
 
     classes: frozenset[str]
     writes: tuple[str, ...]
-    _texts: Mapping[str, tuple[Stream, bool]] = attrs.field(factory=dict, eq=False, repr=False)
+    _texts: Mapping[str, list[Stream | None]] = attrs.field(factory=dict, eq=False, repr=False)
 
     def content(self, path: str) -> str | Edit | None:
         """What a file is given, where the command shows it. Slow if that is a search's output."""
-        if path not in self._texts:
+        if not (pieces := self._texts.get(path)):
             return None
-        text, appended = self._texts[path]
-        return Edit("", f"{text()}\n") if appended else text()
+        text = "".join(f"{piece()}\n" for piece in pieces if piece)
+        return Edit("", text) if pieces[0] else text
 
 
 def analyse(command: str, cwd: str, shell: Shell, disk: Disk, home: str) -> Analysis:

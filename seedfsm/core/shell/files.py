@@ -39,7 +39,7 @@ class Files:
         self._listed = 0
         self.written: dict[str, None] = {}
         self.untold = False
-        self.texts: dict[str, tuple[Stream, bool]] = {}  # redirected there, and whether appended
+        self.texts: dict[str, list[Stream | None]] = {}  # what is redirected; None empties it first
 
     def glob(self, pattern: str) -> list[str]:
         if pattern not in self._globs:

@@ -46,10 +46,8 @@ _PLAIN_INSIDE = re.compile(r"""[^(){}'"\\$`]+""")
 _PLAIN_QUOTED = re.compile(r'[^"\\$`]+')
 _TILDE = re.compile(r"(\w++=)?~([\w+-]*+)(?![^\s/;&|()<>])")
 _ARRAY = re.compile(r"\w++\+?=\(")
-_VARIABLE = re.compile(
-    r"\$(?:([A-Za-z_]\w*|[0-9@*#?$!-])"
-    r"|\{(\w++|@)(?:\[@\]|:?\?[\w ]*+|(:-(?:\$\(pwd\)|\$?[\w./-]*+)))?\})"
-)
+_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|[0-9@*#?$!-])|\{(\w++|@)(?:\[@\]|:?\?[\w ]*+)?\})")
+_DEFAULTED = re.compile(r"\$\{(\w++):-")
 _ANSI = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
 _ANSI_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|.)", re.DOTALL)
 _BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
@@ -247,7 +245,9 @@ class _Scanner:
 
     def _expansion(self, quoted: bool) -> Part:
         if match := self._take(_VARIABLE):
-            return Variable(match[1] or match[2], quoted, has_default=bool(match[3]))
+            return Variable(match[1] or match[2], quoted)
+        if match := self._take(_DEFAULTED):
+            return Variable(match[1], quoted, default=self._computed("{", "}", 1))
         if self._take_arithmetic("$(("):
             return self._computed("(", ")", 2)
         if self._take_text("$("):

@@ -17,7 +17,7 @@ UNMARK = str.maketrans(STAR + QUERY + BRACKET + OPEN + COMMA + CLOSE + SPLIT, "*
 class Variable:
     name: str
     quoted: bool
-    has_default: bool = False
+    default: "Computed | None" = None
 
 
 @attrs.frozen

@@ -145,9 +145,11 @@ class Walker(Programs):
         """What a command prints into a file, as in `cat > notes.md <<EOF`."""
         if len(ends) == 1 and ends[0].output is not untold:
             for redirect in redirects:
-                if redirect.operator in (">", ">>"):
-                    path = absolute(syntax.literal(redirect.target), scope.cwd)
-                    self.files.texts[path] = ends[0].output, redirect.operator == ">>"
+                if redirect.operator.lstrip("&") in (">", ">>", ">|"):
+                    path = absolute(self._value(redirect.target or ("",), scope), scope.cwd)
+                    if not redirect.operator.endswith(">>"):
+                        self.files.texts[path] = [None]
+                    self.files.texts.setdefault(path, []).append(ends[0].output)
 
     def _call_function(
         self, arguments: list[str], scope: Scope, stdin: Stream | None
@@ -217,8 +219,9 @@ class Walker(Programs):
         scope: Scope,
     ) -> str:
         match part:
-            case syntax.Variable(name, _, has_default):
-                value = scope.get(name) or UNTOLD * has_default
+            case syntax.Variable(name, _, default):
+                otherwise = self._expand(default, scope) if default else ""
+                value = scope.get(name) or otherwise
             case syntax.Substitution(body):
                 output = self._output(body, scope, None)
                 value = output().rstrip("\n") if self.fuel > 0 else UNTOLD
