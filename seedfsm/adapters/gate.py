@@ -3,10 +3,11 @@
 Every method can block, for as long as a test run; from asyncio, call it in a thread.
 """
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from seedfsm.adapters.hook import failure
 from seedfsm.core import events
@@ -25,6 +26,13 @@ class ToolCall:
     arguments: Any  # as the model gave them; the governor checks them
     id: str | None
 
+    def with_defaults(self, properties: Mapping[str, Any]) -> "ToolCall":
+        """As the tool will get it. `properties` are those of its JSON schema."""
+        if not isinstance(self.arguments, Mapping):
+            return self
+        defaults = {name: each["default"] for name, each in properties.items() if "default" in each}
+        return evolve(self, arguments={**defaults, **self.arguments})
+
 
 def told(verdict: Verdict) -> str:
     """All that a verdict has for the model."""
@@ -42,6 +50,14 @@ class Gate:
     governor: Governor
     to_operator: Notify
     session: str = DEFAULT_SESSION
+    # Frameworks run the calls of one turn at once. These have been allowed, and may be writing.
+    _running: set[tuple[str, str | None]] = field(factory=set)
+    _turnstiles: dict[str, "threading.RLock"] = field(factory=dict)
+
+    @property
+    def _turnstile(self) -> "threading.RLock":
+        """Held from asking what is running until the verdict stands."""
+        return self._turnstiles.setdefault(self.session, threading.RLock())
 
     def tools(self) -> dict[str, Callable[..., str]]:
         """For their names and schemas. Adapters answer the calls, since they know a call's id."""
@@ -77,8 +93,26 @@ class Gate:
         verdict = self.handle(lambda: events.Stop(session=self.session))
         return "" if verdict else told(verdict)
 
+    def end(self) -> None:
+        """The turn ends and cannot be held, so the operator hears what is left."""
+        if self.stop():
+            self.stop()
+
     def before(self, call: ToolCall) -> Verdict:
-        return self.handle(lambda: self._actions(call))
+        def read() -> Event:
+            batch = self._actions(call)
+            if batch.actions and not _only_reads(batch):
+                self._running.add((self.session, call.id))
+            return batch
+
+        with self._turnstile:
+            if not (verdict := self.handle(read)):
+                self._running.discard((self.session, call.id))
+        return verdict
+
+    def settle(self) -> None:
+        """No call is running, whether or not its end was reported."""
+        self._running.difference_update([e for e in self._running.copy() if e[0] == self.session])
 
     def after(self, call: ToolCall) -> str:
         """The call has ended, well or badly. Returns what the model must hear."""
@@ -92,11 +126,13 @@ class Gate:
                     return events.Done(command, cwd=cwd, session=self.session, id=call.id)
             return events.Done(session=self.session, id=call.id)
 
+        self._running.discard((self.session, call.id))
         return told(self.handle(done))
 
     def move(self, call: ToolCall, subagent: bool = False) -> Verdict:
         """Judge a call of one of `tools`. Unless it has a `request`, `to_agent` is its result."""
-        verdict = self.handle(lambda: self._move(call, subagent))
+        with self._turnstile:
+            verdict = self.handle(lambda: self._move(call, subagent))
         kind = events.Ask("") if call.tool == ASK else Event()
         return evolve(verdict, to_agent=agent_tools.report(kind, verdict, self.briefing))
 
@@ -108,8 +144,14 @@ class Gate:
         event = events.Answer("", label, request_id, session=self.session)
         return agent_tools.report(event, self.handle(lambda: event), self.briefing)
 
-    def approve(self, call: ToolCall) -> str:
-        """The operator said yes to this call. That grants only what was admitted when it paused."""
+    def approve(self, call: ToolCall, for_all: bool = False) -> str:
+        """The operator said yes to this call. That grants only what was admitted when it paused.
+
+        A yes `for_all` calls does not say which question was read, so of several it grants none.
+        """
+        with self._turnstile:
+            if for_all and len(self._requests()) > 1:
+                self.dismiss(lambda _: True)
         request = self.waiting(call.id)
         if request and request.text == call.arguments.get("question"):
             return self.answer(request.id, request.approve)
@@ -129,11 +171,15 @@ class Gate:
 
     def _actions(self, call: ToolCall) -> events.Batch:
         event = events.Call(call.tool, call.arguments, session=self.session, id=call.id)
-        return self.governor.translate(event)
+        return self.governor.translate(evolve(event, overlapping=self._overlaps(call)))
 
     def _move(self, call: ToolCall, subagent: bool) -> Event:
         event = agent_tools.event_of(call.tool, call.arguments)
-        return evolve(event, session=self.session, subagent=subagent, id=call.id)
+        event = evolve(event, session=self.session, subagent=subagent, id=call.id)
+        return evolve(event, overlapping=self._overlaps(call))
+
+    def _overlaps(self, call: ToolCall) -> bool:
+        return any(whose == self.session and id_ != call.id for whose, id_ in self._running.copy())
 
 
 def _only_reads(event: Event | None) -> bool:

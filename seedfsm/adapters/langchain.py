@@ -42,6 +42,7 @@ class SeedMiddleware(AgentMiddleware[Any, Any]):
 
     @hook_config(can_jump_to=["model"])
     def after_model(self, state: Any, runtime: object) -> Update:
+        self.gate.settle()
         last = state["messages"][-1]
         if isinstance(last, AIMessage) and not last.tool_calls and (reason := self.gate.stop()):
             return {"messages": [HumanMessage(reason, name=_AUTHOR)], "jump_to": "model"}
@@ -84,7 +85,8 @@ class SeedMiddleware(AgentMiddleware[Any, Any]):
 
 
 def _call(request: ToolCallRequest) -> ToolCall:
-    return ToolCall(request.tool_call["name"], request.tool_call["args"], request.tool_call["id"])
+    call = ToolCall(request.tool_call["name"], request.tool_call["args"], request.tool_call["id"])
+    return call.with_defaults(request.tool.args if request.tool else {})
 
 
 def _move(gate: Gate) -> Any:

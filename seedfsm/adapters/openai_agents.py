@@ -38,6 +38,7 @@ def govern(
     gate = Gate(governor, to_operator, session)
 
     async def instructions(context: RunContextWrapper[Any], _: Agent[Any]) -> str:
+        gate.settle()
         await to_thread(gate.dismiss, lambda id: context.is_tool_approved(ASK, id) is False)
         if not context.usage.requests and (prompt := _prompt(context.turn_input)) is not None:
             briefing = await to_thread(gate.prompt, prompt)
@@ -46,8 +47,7 @@ def govern(
         return joined(await agent.get_system_prompt(context) or "", briefing)
 
     async def stop(*_: object) -> agents.GuardrailFunctionOutput:
-        # A run cannot be sent back to work, so it insists, and the operator hears what is left.
-        await to_thread(lambda: gate.stop() and gate.stop())
+        await to_thread(gate.end)  # a run cannot be sent back to work
         return agents.GuardrailFunctionOutput(None, tripwire_triggered=False)
 
     tools = [_guarded(t, gate) if isinstance(t, FunctionTool) else t for t in agent.tools]
@@ -61,8 +61,11 @@ def govern(
 def _guarded(tool: FunctionTool, gate: Gate) -> FunctionTool:
     news: dict[str, str] = {}  # by call, from its start to its end
 
+    def call(context: ToolContext[Any]) -> ToolCall:
+        return _call(context).with_defaults(tool.params_json_schema.get("properties", {}))
+
     async def before(data: agents.ToolInputGuardrailData) -> Outcome:
-        if not (verdict := await to_thread(gate.before, _call(data.context))):
+        if not (verdict := await to_thread(gate.before, call(data.context))):
             return Outcome.reject_content(told(verdict))
         if verdict.to_agent:
             news[data.context.tool_call_id] = verdict.to_agent
@@ -70,7 +73,7 @@ def _guarded(tool: FunctionTool, gate: Gate) -> FunctionTool:
 
     async def after(data: agents.ToolOutputGuardrailData) -> Outcome:
         earlier = news.pop(data.context.tool_call_id, "")
-        if text := joined(earlier, await to_thread(gate.after, _call(data.context))):
+        if text := joined(earlier, await to_thread(gate.after, call(data.context))):
             return Outcome.reject_content(joined(str(data.output), text))
         return Outcome.allow()
 
@@ -97,7 +100,8 @@ def _own(function: Callable[..., str], gate: Gate) -> FunctionTool:
         if schema.name != ASK:
             return (await to_thread(gate.move, _call(context))).to_agent
         refusal = refusals.pop(context.tool_call_id, "")
-        return refusal or await to_thread(gate.approve, _call(context))
+        always = context.is_tool_approved(ASK, "a call that was never made") is True
+        return refusal or await to_thread(gate.approve, _call(context), always)
 
     tool = FunctionTool(schema.name, function.__doc__ or "", schema.params_json_schema, invoke)
     tool.needs_approval = schema.name == ASK and admitted

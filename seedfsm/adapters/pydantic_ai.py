@@ -4,7 +4,13 @@ from asyncio import to_thread
 from typing import Any
 
 from attrs import asdict, evolve
-from pydantic_ai import ApprovalRequired, FunctionToolset, RunContext, ToolFailed
+from pydantic_ai import (
+    ApprovalRequired,
+    DeferredToolRequests,
+    FunctionToolset,
+    RunContext,
+    ToolFailed,
+)
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 
@@ -23,6 +29,7 @@ class SeedCapability(AbstractCapability[Any]):
         self._gate = Gate(governor, to_operator)
         self._own = self._gate.tools()
         self._running: dict[tuple[str | None, str | None], ToolCall] = {}
+        self._stopped: set[str | None] = set()  # runs that were allowed to end
 
     def gate(self, ctx: RunContext[Any]) -> Gate:
         return evolve(self._gate, session=ctx.conversation_id or self._gate.session)
@@ -39,6 +46,7 @@ class SeedCapability(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
     ) -> ModelResponse:
+        self.gate(ctx).settle()
         parts = (part for message in ctx.messages for part in message.parts)
         ended = {part.tool_call_id for part in parts if isinstance(part, ToolReturnPart)}
         await to_thread(self.gate(ctx).dismiss, ended.__contains__)
@@ -46,7 +54,16 @@ class SeedCapability(AbstractCapability[Any]):
         goes_on = any(call.tool_name in tools for call in response.tool_calls)
         if not goes_on and (reason := await to_thread(self.gate(ctx).stop)):
             ctx.enqueue(reason)
+        elif not goes_on:
+            self._stopped.add(ctx.run_id)
         return response
+
+    async def after_run(self, ctx: RunContext[Any], *, result: Any) -> Any:
+        """A streamed run, or one whose result came beside a call, ends without being held."""
+        if ctx.run_id not in self._stopped and not isinstance(result.output, DeferredToolRequests):
+            await to_thread(self.gate(ctx).end)
+        self._stopped.discard(ctx.run_id)
+        return result
 
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any

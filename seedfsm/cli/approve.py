@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     with mailbox.answering(project.site, request):
         verdict = governor.resolve(request.id, answer)
         said = f"The operator answered question {request.id} ({request.trigger}): {answer}"
-        words = [said, verdict.to_agent, verdict.reason, governor.briefing(request.session)]
+        words = [said, verdict.to_agent, verdict.reason]  # no briefing: it would be read stale
         mailbox.post(project.site, request, verdict.allowed, "\n".join(filter(None, words)))
     if verdict.to_operator:
         print(printable(verdict.to_operator))

@@ -74,7 +74,7 @@ def _outcome(project: Project, session: str | None, id_: str, wait: bool) -> int
         waiting = any(request.id == id_ for request in governor.requests)
         waiting = waiting or mailbox.is_being_answered(project.site, id_)
         if outcome := mailbox.collect(project.site, session or "", id_):
-            print(printable(outcome[1]))
+            print(printable(f"{outcome[1]}\n{governor.briefing(session)}"))
             return 0 if outcome[0] else 1
         if not waiting:
             raise InputError(f"no question {id_!r:.40} is waiting, and none was answered here")

@@ -16,13 +16,15 @@ E = TypeVar("E", bound="Event")
 class Event:
     """With no `session`, an event comes from the lock's holder. An `id` makes a repeat harmless.
 
-    Relative paths are taken from `cwd`, and that from the project.
+    Relative paths are taken from `cwd`, and that from the project. An event is `overlapping` if an
+    earlier call of its session may still be writing; it then moves no machine.
     """
 
     session: str | None = None
     subagent: bool = False
     id: str | None = None
     cwd: str = ""
+    overlapping: bool = False
 
 
 @frozen

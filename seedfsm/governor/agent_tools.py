@@ -37,6 +37,8 @@ def event_of(tool: str, arguments: Mapping[str, object]) -> Ask | Fire:
         if not isinstance(question := arguments.get("question"), str):
             raise InputError(f"the argument 'question' of {ASK} must be text")
         return Ask(question)
+    if len(arguments) > 1:
+        raise InputError(f"{tool} takes one argument at most, and was given {len(arguments)}")
     value = next(iter(arguments.values()), None)
     return Fire(tool.removeprefix(FIRE), None if value is None else word(value))
 

@@ -139,6 +139,9 @@ def _fire(
     ):
         transaction.refuse(trigger, Refusal("form", "not_the_agents"), facts)
         return None
+    if transaction.event.overlapping:
+        transaction.refuse(trigger, Refusal("form", "overlapping"), facts)
+        return None
     result = transaction.judge(trigger, facts, wanted.job)
     if result.first and not transaction.reply.first:
         return result.first

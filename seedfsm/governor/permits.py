@@ -17,6 +17,7 @@ from seedfsm.core.surfaces import Location
 from seedfsm.core.text import count_words, one_line
 from seedfsm.errors import InputError
 from seedfsm.governor.transaction import Transaction
+from seedfsm.spec.terms import Const
 
 if TYPE_CHECKING:
     from seedfsm.core.shell import Analysis
@@ -27,6 +28,7 @@ class Need:
     permit: str
     facts: Record
     subject: str = ""
+    late: bool = False
 
 
 def needs(transaction: Transaction, event: Event) -> Iterator[Need]:
@@ -52,7 +54,8 @@ def needs(transaction: Transaction, event: Event) -> Iterator[Need]:
             history = f"/{transaction.spec.document.layout.history}"  # whose words are counted
             for path in analysis.writes:
                 content = analysis.content(path) if path.endswith(history) else None
-                yield from needs(transaction, Write(path, content))
+                for need in needs(transaction, Write(path, content)):
+                    yield evolve(need, late=True) if path in analysis.late else need
             yield from (Need(f"run.{name}", {}) for name in sorted(analysis.classes))
 
 
@@ -72,9 +75,9 @@ def judge(transaction: Transaction, wanted: list[Need], name: str) -> str | None
     for need in wanted:
         facts = transaction.facts(need.facts)
         result = transaction.judge(need.permit, facts)
-        if result.refusal:
+        if refusal := _too_early(transaction, need) or result.refusal:
             transaction.reply.details["plugin"] = need.facts.get("plugin") or ""
-            transaction.refuse(need.permit, result.refusal, facts, need.subject)
+            transaction.refuse(need.permit, refusal, facts, need.subject)
             return None
         waiting = waiting or (result.first and (need, result.first))
     if waiting:
@@ -82,6 +85,8 @@ def judge(transaction: Transaction, wanted: list[Need], name: str) -> str | None
         facts = transaction.facts(need.facts)
         if transaction.reply.first:
             transaction.refuse(need.permit, Refusal("interlock", first), facts, need.subject)
+        elif transaction.event.overlapping:
+            transaction.refuse(need.permit, Refusal("form", "overlapping"), facts, need.subject)
         elif _defeats_itself(transaction, first, wanted):
             transaction.refuse(need.permit, Refusal("form", "split_the_call"), facts, need.subject)
         else:
@@ -91,6 +96,13 @@ def judge(transaction: Transaction, wanted: list[Need], name: str) -> str | None
     transaction.reply.details["plugin"] = main.facts.get("plugin") or ""
     transaction.record(main.permit, main.subject)
     return None
+
+
+def _too_early(transaction: Transaction, need: Need) -> Refusal | None:
+    """Only a permit that reads nothing can be judged before the state is known."""
+    checks = transaction.spec.events[need.permit].checks
+    depends = need.late and not all(isinstance(check.test, Const) for check in checks)
+    return Refusal("form", "after_a_trigger") if depends else None
 
 
 def _defeats_itself(transaction: Transaction, first: str, wanted: list[Need]) -> bool:

@@ -5,7 +5,9 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from seedfsm.core.events import Batch, Call, Read, Run, Write
+from attrs import fields
+
+from seedfsm.core.events import Batch, Call, Event, Read, Run, Write
 from seedfsm.errors import InputError
 from seedfsm.spec.model import Tool
 
@@ -27,7 +29,7 @@ def translate(call: Call, tool: Tool | Translator | None) -> Batch:
                 f"the function for {call.tool} must give Write, Read and Run events,"
                 f" not {found!r:.60}"
             )
-    return Batch(actions, session=call.session, subagent=call.subagent, id=call.id, cwd=call.cwd)
+    return Batch(actions, **{each.name: getattr(call, each.name) for each in fields(Event)})
 
 
 def _actions(call: Call, tool: Tool) -> Iterator[Write | Read | Run]:

@@ -89,6 +89,7 @@ class Shell:
     unknown: str = "other"
     opaque: str = "inline_code"
     harmless: str = "read_only"
+    moving: str | None = None  # the class that fires triggers
     history: str = "git_rewrite"
     beside_history: tuple[str, ...] = ()  # these change no file, so they hide no script's writes
     programs: Mapping[str, Program] = attrs.field(factory=dict)

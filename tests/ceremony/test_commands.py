@@ -96,3 +96,14 @@ def test_removing_a_huge_directory_still_finds_what_is_guarded_in_it(repo):
         and repo.may_run(f"rm -rf '{repo.root.parent}'").denied
     )
     assert not repo.may_run("rm -rf src").denied
+
+
+def test_a_write_may_come_before_a_trigger_but_not_after_it(repo):
+    repo.go_to("execute")
+    assert not repo.may_run("echo y > src/a.py && seedfsm fire advance > log.txt").denied
+    assert not repo.may_run("seedfsm fire advance | tee ../log.txt").denied
+    for command in (
+        "seedfsm fire advance && echo y > src/a.py",
+        "touch a; seedfsm fire bail; rm a",
+    ):
+        assert "[form: after_a_trigger]" in repo.may_run(command).reason

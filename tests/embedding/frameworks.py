@@ -1,7 +1,8 @@
 """Each framework's real agent loop, with its fake model played by a script.
 
-A script is a generator. It yields a `tool(...)` call or a closing text, and is sent all that the
-model was told since. `operator` is given each question's text and says whether to approve it.
+A script is a generator. It yields a `tool(...)` call, a list of calls for one turn, or a closing
+text, and is sent all that the model was told since.
+`operator` is given each question's text and says whether to approve it.
 """
 
 import asyncio
@@ -19,6 +20,7 @@ TOOLS = {
     "write_file": Tool(writes=("path",), content="text"),
     "read_file": Tool(reads=("path",)),
     "shell": Tool(runs="command"),
+    "tidy": Tool(writes=("path",)),
 }
 _ids = (f"call{n}" for n in itertools.count())
 
@@ -38,7 +40,11 @@ def own_tools(root: Path):
         subprocess.run(command, shell=True, cwd=root, check=True)
         return "Ran."
 
-    return [write_file, read_file, shell]
+    def tidy(path: str = "src/a.py") -> str:
+        """Empty a file."""
+        return write_file(path, "")
+
+    return [write_file, read_file, shell, tidy]
 
 
 @define
@@ -91,6 +97,10 @@ class Run:
         return self.operator(question)
 
 
+def _calls(move):
+    return [(c.name, c.input, next(_ids)) for c in (move if isinstance(move, list) else [move])]
+
+
 def _since(messages, is_models):
     return reversed(list(itertools.takewhile(lambda m: not is_models(m), reversed(messages))))
 
@@ -115,8 +125,8 @@ class LangChain(Run):
                 if isinstance(move, str):
                     reply = AIMessage(move)
                 else:
-                    call = {"name": move.name, "args": move.input, "id": next(_ids)}
-                    reply = AIMessage("", tool_calls=[call])
+                    calls = [{"name": n, "args": given, "id": i} for n, given, i in _calls(move)]
+                    reply = AIMessage("", tool_calls=calls)
                 self.messages = iter([reply])
                 return super()._generate(messages, *arguments, **options)
 
@@ -162,7 +172,7 @@ class PydanticAI(Run):
             move = self.next_move("\n".join(str(p.content) for each in heard for p in each.parts))
             if isinstance(move, str):
                 return m.ModelResponse([m.TextPart(move)])
-            return m.ModelResponse([m.ToolCallPart(move.name, move.input, next(_ids))])
+            return m.ModelResponse([m.ToolCallPart(*call) for call in _calls(move)])
 
         agent = Agent(
             FunctionModel(model),
@@ -200,7 +210,7 @@ class OpenAIAgents(Run):
             move = self.next_move(call.input[-1].get("output") or call.system_instructions)
             if isinstance(move, str):
                 return [assistant_message(move)]
-            return [function_call(move.name, move.input, call_id=next(_ids))]
+            return [function_call(name, given, call_id=id) for name, given, id in _calls(move)]
 
         agents.set_tracing_disabled(True)
         plain = agents.Agent(
@@ -213,7 +223,7 @@ class OpenAIAgents(Run):
         result = await agents.Runner.run(agent, "Go.", max_turns=50)
         while result.interruptions:
             state = await agents.RunState.from_string(agent, result.to_state().to_string())
-            for item in state.get_interruptions():
+            for item in state.get_interruptions()[: 1 if self.always else None]:
                 if self.decide(json.loads(item.arguments)["question"]):
                     state.approve(item, always_approve=self.always)
                 else:

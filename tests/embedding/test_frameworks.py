@@ -5,8 +5,10 @@ import contextlib
 import subprocess
 
 import pytest
+from attrs import evolve
 
 from seedfsm import Fire, Governor, InputError, Prompt, init_project, open_project
+from seedfsm.adapters.gate import Gate, ToolCall
 from tests.clients import tool
 from tests.embedding.frameworks import (
     FRAMEWORKS,
@@ -210,3 +212,81 @@ def test_a_claude_skills_inline_command_is_judged(project):
 
     run.play(script)
     assert not (project.root / "src/new.py").exists()
+
+
+IN_PROCESS = [LangChain, AsyncLangChain, PydanticAI, OpenAIAgents]
+
+
+@pytest.mark.parametrize("framework", IN_PROCESS)
+@pytest.mark.parametrize("closing", ["trigger", "write"])
+def test_no_call_closes_the_lock_on_another_of_its_turn(framework, closing, project):
+    run = framework(project.root, open_project(project.root, tools=TOOLS))
+    slow = run.shell(f"sleep 0.3; echo '# more' >> {HOOK}")
+    other = run.fire("close_lock") if closing == "trigger" else run.write("src/a.py", "")
+
+    def script():
+        yield run.ask(GMODE)
+        yield run.ask(LOCK)
+        yield [slow, other]
+        landed, still_open = project.text(HOOK) != GOOD, project.status["lock"] is not None
+        assert (landed, project.status["breach"]) == (still_open, [])  # whichever came first
+        if still_open:
+            assert "The tests of a pass" in (yield run.fire("close_lock"))
+
+    run.play(script)
+
+
+def test_a_call_that_is_running_holds_up_its_own_session_only(project):
+    gate = Gate(open_project(project.root, tools=TOOLS), lambda _: None, "s1")
+    project.go_to("execute")
+    write, move = ToolCall("tidy", {"path": "src/a.py"}, "1"), ToolCall("fire_advance", {}, "2")
+    assert gate.before(write) and gate.before(ToolCall("tidy", {"path": "src/b.py"}, "3"))
+    gate.after(write)
+    assert gate.move(move).cause == "overlapping"
+    assert evolve(gate, session="s2").move(move)
+    gate.settle()
+    assert gate.move(move)
+
+
+@pytest.mark.parametrize("framework", IN_PROCESS)
+def test_an_argument_that_is_left_out_is_judged_by_its_default(framework, tmp_path):
+    run = framework(tmp_path, Governor(tools=TOOLS))
+
+    def script():
+        assert "refused write.project src/a.py" in (yield tool("tidy"))
+
+    run.play(script)
+
+
+def test_approving_always_grants_no_question_that_waits_beside_it(project):
+    run = OpenAIAgents(project.root, project.governor)
+    run.always = True
+
+    def script():
+        yield run.fire("advance")
+        yield [run.ask("[JOB-APPROVE-PLUGIN]" + BODY), run.ask(GMODE)]
+
+    run.play(script)
+    assert (len(run.asked), project.status["phase"]) == (1, "observe")
+
+
+def test_a_streamed_pydantic_ai_run_reports_an_open_lock(project):
+    from pydantic_ai import Agent, DeferredToolRequests
+    from pydantic_ai.models.test import TestModel
+
+    from seedfsm.adapters.pydantic_ai import SeedCapability
+
+    project.unlock()
+    notices = []
+    agent = Agent(
+        TestModel(call_tools=[], custom_output_text="Done."),
+        output_type=[str, DeferredToolRequests],
+        capabilities=[SeedCapability(project.governor, to_operator=notices.append)],
+    )
+
+    async def stream():
+        async with agent.run_stream("Go.", conversation_id="s1") as result:
+            await result.get_output()
+
+    asyncio.run(stream())
+    assert notices == ["seedfsm: the turn ended with the lock on a still open."]

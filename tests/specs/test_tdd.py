@@ -89,3 +89,9 @@ def test_a_changed_spec_halts_the_loop_until_it_is_restored_or_accepted(repo):
     repo.put(SPEC, SCRIPTED + "questions.reopen_tests.min_words = 1\n")
     assert repo.cli("accept").returncode == 0 and stage(repo) == "green"
     assert not repo.ask("[REOPEN-TESTS] please").denied
+
+
+def test_a_fresh_project_is_healthy_and_can_make_its_tests_directory(ungoverned):
+    repo = ungoverned.init("tdd")
+    assert repo.cli("doctor").returncode == 0
+    assert not repo.may_run("mkdir tests").denied

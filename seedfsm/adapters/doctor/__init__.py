@@ -111,14 +111,14 @@ def _plugins(project: Project, atlas: Atlas) -> Iterator[Check]:
             plugins.setdefault(location.plugin, []).append(location.inner)
         if entry.startswith(LINK):
             checks += _link(root, atlas, path)
+    suite = atlas.spec.document.suite
+    wanted = " or ".join([*suite.scripts, *suite.pytest])  # none, in a spec with no lock
     for name, files in sorted(plugins.items()):
-        if not any(test_files(atlas, files)):
-            suite = atlas.spec.document.suite
-            repair = (
-                f"Add {' or '.join([*suite.scripts, *suite.pytest])} in {atlas.directory(name)}."
-            )
+        if wanted and not any(test_files(atlas, files)):
+            repair = f"Add {wanted} in {atlas.directory(name)}."
             checks.append(problem("tests", f"{name} has no tests, so no change can land.", repair))
-    yield from checks or [ok("plugins", f"each has tests: {listing(sorted(plugins), 20)}")]
+    said = "each has tests" if wanted else "guarded"
+    yield from checks or [ok("plugins", f"{said}: {listing(sorted(plugins), 20)}")]
 
 
 def _link(root: Path, atlas: Atlas, path: str) -> Iterator[Check]:

@@ -22,10 +22,14 @@ __all__ = ["Analysis", "analyse"]
 
 @attrs.frozen
 class Analysis:
-    """`classes` is never empty. `writes` are absolute, with `..` and links left as written."""
+    """`classes` is never empty. `writes` are absolute, with `..` and links left as written.
+
+    The `late` ones follow a trigger, and so happen in a state that is not known yet.
+    """
 
     classes: frozenset[str]
     writes: tuple[str, ...]
+    late: frozenset[str] = frozenset()
     _texts: Mapping[str, list[Stream | None]] = attrs.field(factory=dict, eq=False, repr=False)
 
     def content(self, path: str) -> str | Edit | None:
@@ -42,4 +46,5 @@ def analyse(command: str, cwd: str, shell: Shell, disk: Disk, home: str) -> Anal
     walker = Walker(shell, files)
     walker.run(parse(command), walker.environment(cwd, home), None)
     classes = walker.classes | ({shell.opaque} if files.untold else set())
-    return Analysis(frozenset(classes or {shell.harmless}), files.paths(), files.texts)
+    late = frozenset(files.late or ())
+    return Analysis(frozenset(classes or {shell.harmless}), files.paths(), late, files.texts)

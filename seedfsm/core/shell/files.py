@@ -39,6 +39,7 @@ class Files:
         self._listed = 0
         self.written: dict[str, None] = {}
         self.untold = False
+        self.late: set[str] | None = None  # written once a trigger has been fired
         self.texts: dict[str, list[Stream | None]] = {}  # what is redirected; None empties it first
 
     def glob(self, pattern: str) -> list[str]:
@@ -77,11 +78,16 @@ class Files:
             if directory := posixpath.dirname(path.partition(UNTOLD)[0]):
                 self.write_within(directory)
         elif path:
-            self.written[path] = None
+            self._note(path)
 
     def write_within(self, directory: str) -> None:
         """Something in a directory changes, though it cannot be told what."""
-        self.written[posixpath.join(directory, "*")] = None
+        self._note(posixpath.join(directory, "*"))
+
+    def _note(self, path: str) -> None:
+        self.written[path] = None
+        if self.late is not None:
+            self.late.add(path)
 
     def paths(self) -> tuple[str, ...]:
         """A directory that is made for a written file goes with it, as with the file tool."""

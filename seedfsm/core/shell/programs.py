@@ -85,6 +85,8 @@ class Programs(ABC):
         scopes = self._delegate(call, inner, stdin)
         if scopes is None or call.program.kind:
             self.classes.add(call.program.kind or self.shell.unknown)
+        if self.shell.moving and call.program.kind == self.shell.moving:
+            self.files.late = self.files.late or set()
         if scopes is None:
             # In `mkdir d && cd d; touch f`, nobody means `f` to land in the first directory.
             assumed = bool(call.program.writes or call.program.action) or None
