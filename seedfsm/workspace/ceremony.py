@@ -12,7 +12,7 @@ from seedfsm.errors import WorkspaceError
 from seedfsm.spec.resolve import ENGINE_SETTINGS
 from seedfsm.spec.resolved import Spec
 from seedfsm.workspace.files import Changes, WorkTree, differences, inside, overlay
-from seedfsm.workspace.git import Git
+from seedfsm.workspace.history import History
 from seedfsm.workspace.scan import UNREADABLE
 from seedfsm.workspace.seal import Seal, only_sealed, sealed_paths, watched_paths
 from seedfsm.workspace.site import Site
@@ -35,8 +35,8 @@ class Ceremony:
     progress: Callable[[str], None]
 
     @property
-    def git(self) -> Git:
-        return Git(self.site.root, self.environ)
+    def git(self) -> History:
+        return History(self.site.root, self.environ)
 
     def stamp_and_commit_template(self, context: Context) -> str:
         directory = locked_directory(context)

@@ -1,12 +1,12 @@
 """The user's repository, through the `git` program, so that their configuration is honoured."""
 
-import functools
 import os
 import re
 import subprocess
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Self
 
 from seedfsm.errors import WorkspaceError
 from seedfsm.workspace import process
@@ -16,11 +16,6 @@ _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_C
 _PATH_MODES = tuple(f"GIT_{mode}_PATHSPECS" for mode in ("LITERAL", "GLOB", "NOGLOB", "ICASE"))
 _SUBMODULE = "160000"
 _GIT = ("git", "--literal-pathspecs", "--no-optional-locks")
-# `--ignore-missing` makes an unborn HEAD an empty history.
-_LOG = ("log", "--first-parent", "--no-show-signature", "--no-follow", "--ignore-missing")
-_USUAL_COMMITS = 32  # asking for fewer would only mean a second walk
-_INCOMING = ("MERGE_HEAD", "CHERRY_PICK_HEAD")
-_RECENT = 20  # entries of the reflog
 _FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
@@ -37,27 +32,8 @@ class Git:
     def head(self) -> str | None:
         return self._run("rev-parse", "--quiet", "--verify", "HEAD", ok=(0, 1)).strip() or None
 
-    def head_with(self, line: str) -> str | None:
-        """The commit at HEAD, if its message has this line."""
-        commit, *message = self._run(*_LOG, "-1", "--format=%H%n%B", "HEAD", "--").split("\n")
-        return commit if line in message else None
-
-    def commits_since(self, history: str, directory: str, most: int) -> list[str]:
-        """First-parent commits to a directory since the last one to its history, newest first."""
-        [(_, git, [directory])] = self._by_repository([f"{directory}/."])
-        last = self._last_change(history)[1]
-        span = ["HEAD", f"^{last}"] if last else ["HEAD"]
-        limit = f"-{max(most, _USUAL_COMMITS)}"
-        return _split(git._log(limit, "-z", "--format=%h %s", *span, "--", directory))[:most]
-
-    def hides_history(self, path: str) -> bool:
-        """Whether a file's last change may lie beyond the edge of a shallow clone."""
-        git, last = self._last_change(path)
-        edge = git._own_file("shallow")
-        return edge.is_file() and (not last or last in edge.read_text().split())
-
     def tracked(self, *paths: str) -> list[str]:
-        return _split(self._run("ls-files", "-z", "--recurse-submodules", "--", *paths))
+        return split(self._run("ls-files", "-z", "--recurse-submodules", "--", *paths))
 
     def submodule(self, path: str) -> str:
         """The directory, with its slash, of the nested repository that holds a path; else ""."""
@@ -72,7 +48,7 @@ class Git:
         patterns = ["--", *(f":(glob){pattern}" for pattern in globs)]
         kinds = ["--recurse-submodules", "--others", "--others --ignored --directory"]
         found = (self._run(*listing, *kind.split(), *patterns) for kind in kinds if globs)
-        return _split("".join(found))
+        return split("".join(found))
 
     def ignored(self, *paths: str, whole_directories: bool = False) -> list[str]:
         flags = [
@@ -85,7 +61,7 @@ class Git:
         return [
             prefix + path
             for prefix, git, inner in self._by_repository([*paths, *nested] or ["."])
-            for path in _split(git._run("ls-files", "-z", *flags, "--", *inner))
+            for path in split(git._run("ls-files", "-z", *flags, "--", *inner))
         ]
 
     def would_ignore(self, paths: Iterable[str]) -> set[str]:
@@ -94,7 +70,7 @@ class Git:
         return {
             prefix + path.removeprefix("./")
             for prefix, git, inner in self._by_repository(paths)
-            for path in _split(git._run(*arguments, paths=map("./".__add__, inner), ok=(0, 1, 128)))
+            for path in split(git._run(*arguments, paths=map("./".__add__, inner), ok=(0, 1, 128)))
         }
 
     def exclude(self, path: str) -> None:
@@ -123,49 +99,9 @@ class Git:
     def staged(self, paths: Collection[str]) -> dict[str, str]:
         """The blob that the index holds for each of the paths, conflicts aside."""
         roots = {path.partition("/")[0] for path in paths}
-        lines = _split(self._run("ls-files", "-z", "--stage", "--", *roots)) if roots else []
+        lines = split(self._run("ls-files", "-z", "--stage", "--", *roots)) if roots else []
         entries = ((path, *about.split()) for about, _, path in (e.partition("\t") for e in lines))
         return {path: blob for path, _, blob, stage in entries if stage == "0" and path in paths}
-
-    def matching_head(self, paths: Collection[str]) -> set[str]:
-        """Those of the paths that are on disk as they are in HEAD, or absent from both. While a
-        merge or a cherry-pick waits, the commit that is coming in counts as HEAD does."""
-        roots = sorted({path.partition("/")[0] for path in paths})
-        # A file marked assume-unchanged or skip-worktree looks clean whatever it holds.
-        index = {path: tag for path, tag, _ in self._index(roots)}
-        dirty = self._unmerged(self.dirty(*roots), roots)
-        clean = {path for path, tag in index.items() if tag == "H" and path not in dirty}
-        # So does an ignored file, and one in a submodule that is not checked out.
-        unknown = [path for path in paths if path not in index and path not in dirty]
-        absent = {path for path in unknown if not os.path.lexists(self.root / path)}
-        found = clean.intersection(paths) | (absent - self.would_ignore(absent))
-        for prefix, git, inner in self._by_repository(paths):
-            if prefix:
-                found -= {prefix + path for path in inner}
-                if prefix[:-1] in clean:  # it is at the commit that HEAD records for it
-                    found |= {prefix + path for path in {".git", *git.matching_head(inner)}}
-        return found.intersection(paths)
-
-    def _unmerged(self, dirty: dict[str, str], roots: list[str]) -> Collection[str]:
-        """The dirty files, less those that were taken whole from the commit that is coming in."""
-        staged = {path for path, code in dirty.items() if code in ("M ", "A ", "D ")}
-        for incoming in _INCOMING if staged else ():
-            if self._own_file(incoming).is_file():
-                flags = ("--cached", "--name-only", "--relative", "-z")
-                differing = _split(self._run("diff-index", *flags, incoming, "--", *roots))
-                return dirty.keys() - staged.difference(differing)
-        return dirty
-
-    def uncommitted(self, blobs: Mapping[str, str]) -> set[str]:
-        """The paths whose blob is in none of the commits that HEAD has lately been at."""
-        left, roots = set(blobs), {path.partition("/")[0] for path in blobs}
-        recent = self._run("rev-list", "-g", f"-{_RECENT}", "HEAD", "--", ok=(0, 128)).split()
-        for commit in dict.fromkeys(recent):
-            for line in _split(self._run("ls-tree", "-rz", commit, "--", *roots)) if left else ():
-                about, _, path = line.partition("\t")
-                if path in left and about.endswith(blobs[path]):
-                    left.remove(path)
-        return left
 
     def commit(self, status: Mapping[str, str], message: str, timeout: float) -> str | None:
         """Commit these dirty files and nothing else that is staged. Returns why git would not."""
@@ -216,31 +152,22 @@ class Git:
 
     def _status(self, paths: Iterable[str]) -> list[tuple[str, str]]:
         flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")
-        lines = _split(self._run("status", *flags, "--ignore-submodules=dirty", "--", *paths))
+        lines = split(self._run("status", *flags, "--ignore-submodules=dirty", "--", *paths))
         prefix = self._prefix() if lines else ""
         return [(line[3:].removeprefix(prefix), line[:2]) for line in lines]
 
-    def _by_repository(self, paths: Iterable[str]) -> list[tuple[str, "Git", list[str]]]:
+    def _by_repository(self, paths: Iterable[str]) -> list[tuple[str, Self, list[str]]]:
         """Each repository that holds some of the paths: its prefix, and the paths without it."""
         groups: dict[str, list[str]] = {}
         for path in paths:
             groups.setdefault(prefix := self.submodule(path), []).append(path.removeprefix(prefix))
-        return [(at, Git(self.root / at, self.environ), inner) for at, inner in groups.items()]
-
-    def _last_change(self, path: str) -> tuple["Git", str]:
-        [(_, git, inner)] = self._by_repository([path])
-        return git, git._log("-1", "--format=%H", "HEAD", "--", *inner).strip()
-
-    def _log(self, *arguments: str) -> str:
-        """One lock asks the same several times, and each walk may cross the whole history."""
-        asked = ("rev-parse", "--git-path", "shallow", "--quiet", "--verify", "HEAD")
-        name, _, head = self._run(*asked, ok=(0, 1)).partition("\n")
-        edge = (self.root / name).read_bytes() if (self.root / name).is_file() else b""
-        return _remembered_log(self.root, tuple(self.environ.items()), arguments, (head, edge))
+        return [
+            (at, type(self)(self.root / at, self.environ), inner) for at, inner in groups.items()
+        ]
 
     def _index(self, paths: Iterable[str]) -> Iterator[tuple[str, str, str]]:
         """Each entry's path, tag and mode."""
-        lines = _split(self._run("ls-files", "-z", "-v", "--stage", "--", *paths))
+        lines = split(self._run("ls-files", "-z", "-v", "--stage", "--", *paths))
         return ((line.partition("\t")[2], line[0], line[2:8]) for line in lines)
 
     def _own_file(self, name: str) -> Path:
@@ -269,17 +196,9 @@ def _is_draft(status: str) -> bool:
     return status[0] in "AMT" and status[1] in "MDT"
 
 
-@functools.lru_cache(maxsize=16)
-def _remembered_log(
-    root: Path, environ: tuple[tuple[str, str], ...], arguments: tuple[str, ...], history: object
-) -> str:
-    """`history` names the commits that there are, so that no answer outlives them."""
-    return Git(root, dict(environ))._run(*_LOG, *arguments)
-
-
 def _joined(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
-def _split(output: str) -> list[str]:
+def split(output: str) -> list[str]:
     return output.split("\0")[:-1]
