@@ -1,5 +1,6 @@
 """Finding a spec's TOML files and merging them, remembering which file set each key."""
 
+import functools
 import os
 import tomllib
 from collections.abc import Callable, Iterable
@@ -18,6 +19,8 @@ MAX_DOTS = 2000  # on one line, because tomllib takes quadratic time over a dott
 VOICE, INVARIANTS = "voice.toml", "tests/invariants.toml"
 
 Reader = Callable[[Path], bytes | None]  # a file's bytes, or None if there is no such file
+
+_parse = functools.lru_cache(maxsize=32)(tomllib.loads)  # every spec reads seed's files again
 
 
 def read_file(path: Path) -> bytes | None:
@@ -74,7 +77,7 @@ class File:
             text = data.decode("utf-8-sig")
             if any(line.count(".") > MAX_DOTS for line in text.split("\n")):
                 raise self.error(f"is nested too deeply: a line has over {MAX_DOTS:,} dots")
-            table = tomllib.loads(text)
+            table = dict(_parse(text))  # a copy, since `extends` and `include` are taken out
         except UnicodeDecodeError as error:
             raise self.error(f"is not UTF-8 text ({error.reason}); save it as UTF-8") from None
         except (ValueError, OSError, RecursionError) as error:
