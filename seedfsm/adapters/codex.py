@@ -74,10 +74,7 @@ class Codex(Harness):
     ) -> Event | None:
         if isinstance(event, events.Run) and any(p in event.command for p in _PATCH_PROGRAMS):
             writes = _patched_in_shell(event, site, environ)
-            actions: tuple[events.Write | events.Run, ...] = (*writes, events.Run(event.command))
-            return events.Batch(
-                actions, session=event.session, subagent=event.subagent, id=event.id, cwd=event.cwd
-            )
+            return events.Batch.of(event, (*writes, events.Run(event.command)))
         return event
 
     def is_slow(self, payload: Json) -> bool:

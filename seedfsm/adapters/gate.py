@@ -34,6 +34,17 @@ class ToolCall:
         return evolve(self, arguments={**defaults, **self.arguments})
 
 
+@frozen
+class _Turn:
+    """Frameworks run the calls of one turn at once. Those in `running` may be writing.
+
+    `lock` is held from asking what is running until the verdict stands.
+    """
+
+    running: set[str | None] = field(factory=set)
+    lock: "threading.RLock" = field(factory=threading.RLock)
+
+
 def told(verdict: Verdict) -> str:
     """All that a verdict has for the model."""
     return joined(verdict.to_agent, verdict.reason)
@@ -50,14 +61,11 @@ class Gate:
     governor: Governor
     to_operator: Notify
     session: str = DEFAULT_SESSION
-    # Frameworks run the calls of one turn at once. These have been allowed, and may be writing.
-    _running: set[tuple[str, str | None]] = field(factory=set)
-    _turnstiles: dict[str, "threading.RLock"] = field(factory=dict)
+    _turns: dict[str, _Turn] = field(factory=dict)  # by session
 
     @property
-    def _turnstile(self) -> "threading.RLock":
-        """Held from asking what is running until the verdict stands."""
-        return self._turnstiles.setdefault(self.session, threading.RLock())
+    def _turn(self) -> _Turn:
+        return self._turns.setdefault(self.session, _Turn())
 
     def tools(self) -> dict[str, Callable[..., str]]:
         """For their names and schemas. Adapters answer the calls, since they know a call's id."""
@@ -95,24 +103,24 @@ class Gate:
 
     def end(self) -> None:
         """The turn ends and cannot be held, so the operator hears what is left."""
-        if self.stop():
+        if self.stop():  # a turn is held once, and reported at the second attempt
             self.stop()
 
     def before(self, call: ToolCall) -> Verdict:
         def read() -> Event:
             batch = self._actions(call)
             if batch.actions and not _only_reads(batch):
-                self._running.add((self.session, call.id))
+                self._turn.running.add(call.id)
             return batch
 
-        with self._turnstile:
+        with self._turn.lock:
             if not (verdict := self.handle(read)):
-                self._running.discard((self.session, call.id))
+                self._turn.running.discard(call.id)
         return verdict
 
     def settle(self) -> None:
         """No call is running, whether or not its end was reported."""
-        self._running.difference_update([e for e in self._running.copy() if e[0] == self.session])
+        self._turn.running.clear()
 
     def after(self, call: ToolCall) -> str:
         """The call has ended, well or badly. Returns what the model must hear."""
@@ -126,12 +134,12 @@ class Gate:
                     return events.Done(command, cwd=cwd, session=self.session, id=call.id)
             return events.Done(session=self.session, id=call.id)
 
-        self._running.discard((self.session, call.id))
+        self._turn.running.discard(call.id)
         return told(self.handle(done))
 
     def move(self, call: ToolCall, subagent: bool = False) -> Verdict:
         """Judge a call of one of `tools`. Unless it has a `request`, `to_agent` is its result."""
-        with self._turnstile:
+        with self._turn.lock:
             verdict = self.handle(lambda: self._move(call, subagent))
         kind = events.Ask("") if call.tool == ASK else Event()
         return evolve(verdict, to_agent=agent_tools.report(kind, verdict, self.briefing))
@@ -149,7 +157,7 @@ class Gate:
 
         A yes `for_all` calls does not say which question was read, so of several it grants none.
         """
-        with self._turnstile:
+        with self._turn.lock:
             if for_all and len(self._requests()) > 1:
                 self.dismiss(lambda _: True)
         request = self.waiting(call.id)
@@ -179,7 +187,7 @@ class Gate:
         return evolve(event, overlapping=self._overlaps(call))
 
     def _overlaps(self, call: ToolCall) -> bool:
-        return any(whose == self.session and id_ != call.id for whose, id_ in self._running.copy())
+        return bool(self._turn.running - {call.id})
 
 
 def _only_reads(event: Event | None) -> bool:

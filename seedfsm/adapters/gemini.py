@@ -87,7 +87,7 @@ class Gemini(Harness):
         if payload["tool_name"] == REPLACE and given.get("old_string"):
             path = found(given["file_path"], event.cwd, environ)
         writes = tuple(evolve(event, path=spelling) for spelling in spellings(path))
-        return events.Batch(writes, session=event.session, cwd=event.cwd)
+        return events.Batch.of(event, writes)
 
     def conclude(
         self,

@@ -5,9 +5,7 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from attrs import fields
-
-from seedfsm.core.events import Batch, Call, Event, Read, Run, Write
+from seedfsm.core.events import Batch, Call, Read, Run, Write
 from seedfsm.errors import InputError
 from seedfsm.spec.model import Tool
 
@@ -29,7 +27,7 @@ def translate(call: Call, tool: Tool | Translator | None) -> Batch:
                 f"the function for {call.tool} must give Write, Read and Run events,"
                 f" not {found!r:.60}"
             )
-    return Batch(actions, **{each.name: getattr(call, each.name) for each in fields(Event)})
+    return Batch.of(call, actions)
 
 
 def _actions(call: Call, tool: Tool) -> Iterator[Write | Read | Run]:

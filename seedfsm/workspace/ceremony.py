@@ -17,7 +17,7 @@ from seedfsm.workspace.scan import UNREADABLE
 from seedfsm.workspace.seal import Seal, only_sealed, sealed_paths, watched_paths
 from seedfsm.workspace.site import Site
 from seedfsm.workspace.suite import SuiteRun, test_environment
-from seedfsm.workspace.vault import EXECUTABLE, FILE, Files
+from seedfsm.workspace.vault import EXECUTABLE, FILE, Files, blob_of
 
 
 def locked_directory(context: Context) -> str:
@@ -98,15 +98,15 @@ class Ceremony:
         self.seal.taint(context, reverted)
         self.seal.taint(context, differences(found, sealed))
         wanted = {path: sealed.get(path) for path in [*reverted, *differences(sealed, found)]}
-        unstaged = self._unstage({p: e for p, e in self.drafts(context).items() if p not in wanted})
+        said = self._unstage({p: e for p, e in self.drafts(context).items() if p not in wanted})
         self.restore(context, wanted, overlay({}, reverted))
         moved = self.git.head() != context.lock("checkpoint_ref")
         if moved and (behind := self._dirty(context).keys() & wanted.keys()):
-            unstaged += (
+            said += (
                 f" HEAD has moved under the lock, and now differs in {listing(sorted(behind))}."
                 " To keep its version, the operator runs `git restore` and then `seedfsm accept`."
             )
-        context.details["recovery"] = f"{context.details['recovery']}{unstaged}"
+        context.details["recovery"] = f"{context.details['recovery']}{said}"
         context.evidence |= {
             "plugin": context.lock("plugin"),
             "checkpoint": context.lock("checkpoint_ref"),
@@ -128,7 +128,7 @@ class Ceremony:
     def keep_uncommitted(self, context: Context, replaced: Changes) -> None:
         """Save the sealed versions that were never committed: the seal was their last copy."""
         sealed = self.seal.files(context)
-        blobs = {path: _blob(sealed[path]) for path in replaced if path in sealed}
+        blobs = {path: blob_of(sealed[path]) for path in replaced if path in sealed}
         if lost := {path: sealed[path] for path in self.git.uncommitted(blobs)}:
             context.evidence["saved"] = saved = self.tree.vault.keep_displaced(lost)
             context.details["recovery"] = (
@@ -146,7 +146,9 @@ class Ceremony:
         there, and would be committed without it."""
         try:
             staged = self.git.staged(sealed)
-            paths = {p for p, entry in sealed.items() if not entry or staged.get(p) != _blob(entry)}
+            paths = {
+                p for p, entry in sealed.items() if not entry or staged.get(p) != blob_of(entry)
+            }
             versions = self.git.only_staged(paths)
         except WorkspaceError as error:
             return f" The files could not be unstaged: {error}"
@@ -212,10 +214,6 @@ class Ceremony:
         if nested := sorted(set(map(git.submodule, changed)) - {""}):
             said.append(f"Sealed but left to commit in its own repository: {listing(nested)}.")
         context.details["outcome"] = " ".join(said) or "It is sealed; git had nothing to commit."
-
-
-def _blob(entry: str) -> str:
-    return entry.partition(" ")[2]
 
 
 def test_timeout(spec: Spec) -> int:

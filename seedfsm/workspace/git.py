@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from seedfsm.errors import WorkspaceError
 from seedfsm.workspace import process
@@ -17,6 +17,14 @@ _PATH_MODES = tuple(f"GIT_{mode}_PATHSPECS" for mode in ("LITERAL", "GLOB", "NOG
 _SUBMODULE = "160000"
 _GIT = ("git", "--literal-pathspecs", "--no-optional-locks")
 _FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
+
+
+class _Entry(NamedTuple):
+    path: str
+    tag: str
+    mode: str
+    blob: str
+    stage: str
 
 
 class Git:
@@ -57,7 +65,7 @@ class Git:
             "--exclude-standard",
             *["--directory"] * whole_directories,
         ]
-        nested = (f"{path}/." for path, _, mode in self._index(paths) if mode == _SUBMODULE)
+        nested = (f"{each.path}/." for each in self._index(paths) if each.mode == _SUBMODULE)
         return [
             prefix + path
             for prefix, git, inner in self._by_repository([*paths, *nested] or ["."])
@@ -98,10 +106,8 @@ class Git:
 
     def staged(self, paths: Collection[str]) -> dict[str, str]:
         """The blob that the index holds for each of the paths, conflicts aside."""
-        roots = {path.partition("/")[0] for path in paths}
-        lines = split(self._run("ls-files", "-z", "--stage", "--", *roots)) if roots else []
-        entries = ((path, *about.split()) for about, _, path in (e.partition("\t") for e in lines))
-        return {path: blob for path, _, blob, stage in entries if stage == "0" and path in paths}
+        entries = self._index(roots_of(paths)) if paths else ()
+        return {e.path: e.blob for e in entries if e.stage == "0" and e.path in paths}
 
     def commit(self, status: Mapping[str, str], message: str, timeout: float) -> str | None:
         """Commit these dirty files and nothing else that is staged. Returns why git would not."""
@@ -137,7 +143,7 @@ class Git:
         return {
             prefix + path: git.stored("blob", f":./{path}")
             for prefix, git, inner in self._by_repository(paths)
-            for path, code in git.dirty(*{each.partition("/")[0] for each in inner}).items()
+            for path, code in git.dirty(*roots_of(inner)).items()
             if _is_draft(code) and prefix + path in paths
         }
 
@@ -165,10 +171,10 @@ class Git:
             (at, type(self)(self.root / at, self.environ), inner) for at, inner in groups.items()
         ]
 
-    def _index(self, paths: Iterable[str]) -> Iterator[tuple[str, str, str]]:
-        """Each entry's path, tag and mode."""
-        lines = split(self._run("ls-files", "-z", "-v", "--stage", "--", *paths))
-        return ((line.partition("\t")[2], line[0], line[2:8]) for line in lines)
+    def _index(self, paths: Iterable[str]) -> Iterator[_Entry]:
+        for line in split(self._run("ls-files", "-z", "-v", "--stage", "--", *paths)):
+            about, _, path = line.partition("\t")
+            yield _Entry(path, *about.split())
 
     def _own_file(self, name: str) -> Path:
         return self.root / self._run("rev-parse", "--git-path", name).removesuffix("\n")
@@ -198,6 +204,11 @@ def _is_draft(status: str) -> bool:
 
 def _joined(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def roots_of(paths: Iterable[str]) -> list[str]:
+    """Their top directories, which fit on a command line however many the paths are."""
+    return sorted({path.partition("/")[0] for path in paths})
 
 
 def split(output: str) -> list[str]:

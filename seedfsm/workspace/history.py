@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from seedfsm.workspace.git import Git, split
+from seedfsm.workspace.git import Git, roots_of, split
 
 # `--ignore-missing` makes an unborn HEAD an empty history.
 _LOG = ("log", "--first-parent", "--no-show-signature", "--no-follow", "--ignore-missing")
@@ -37,10 +37,10 @@ class History(Git):
     def matching_head(self, paths: Collection[str]) -> set[str]:
         """Those of the paths that are on disk as they are in HEAD, or absent from both. While a
         merge or a cherry-pick waits, the commit that is coming in counts as HEAD does."""
-        roots = sorted({path.partition("/")[0] for path in paths})
+        roots = roots_of(paths)
         # A file marked assume-unchanged or skip-worktree looks clean whatever it holds.
-        index = {path: tag for path, tag, _ in self._index(roots)}
-        dirty = self._unmerged(self.dirty(*roots), roots)
+        index = {each.path: each.tag for each in self._index(roots)}
+        dirty = self._less_incoming(self.dirty(*roots), roots)
         clean = {path for path, tag in index.items() if tag == "H" and path not in dirty}
         # So does an ignored file, and one in a submodule that is not checked out.
         unknown = [path for path in paths if path not in index and path not in dirty]
@@ -55,7 +55,7 @@ class History(Git):
 
     def uncommitted(self, blobs: Mapping[str, str]) -> set[str]:
         """The paths whose blob is in none of the commits that HEAD has lately been at."""
-        left, roots = set(blobs), {path.partition("/")[0] for path in blobs}
+        left, roots = set(blobs), roots_of(blobs)
         recent = self._run("rev-list", "-g", f"-{_RECENT}", "HEAD", "--", ok=(0, 128)).split()
         for commit in dict.fromkeys(recent):
             for line in split(self._run("ls-tree", "-rz", commit, "--", *roots)) if left else ():
@@ -64,7 +64,7 @@ class History(Git):
                     left.remove(path)
         return left
 
-    def _unmerged(self, dirty: dict[str, str], roots: list[str]) -> Collection[str]:
+    def _less_incoming(self, dirty: dict[str, str], roots: list[str]) -> Collection[str]:
         """The dirty files, less those that were taken whole from the commit that is coming in."""
         staged = {path for path, code in dirty.items() if code in ("M ", "A ", "D ")}
         for incoming in _INCOMING if staged else ():

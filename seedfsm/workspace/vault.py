@@ -26,6 +26,10 @@ _ID_LENGTH = 10
 _OBJECT_ID = re.compile("[0-9a-f]{40}")
 
 
+def blob_of(entry: str) -> str:
+    return entry.partition(" ")[2]
+
+
 class Vault:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -55,10 +59,10 @@ class Vault:
             self._write(self._path_of(id_), new.as_legacy_object())
 
     def has(self, entry: str) -> bool:
-        return self._path_of(entry.partition(" ")[2]).exists()
+        return self._path_of(blob_of(entry)).exists()
 
     def data(self, entry: str) -> bytes:
-        return self._object(entry.partition(" ")[2]).as_raw_string()
+        return self._object(blob_of(entry)).as_raw_string()
 
     def add_tree(self, files: Files) -> str:
         return self._add_trees(files)[0]
@@ -78,7 +82,7 @@ class Vault:
         name = name or trees[0][:_ID_LENGTH]
         self._point(_DISPLACED + name, trees[0])
         # This is about to be the only copy, so it may not wait in the kernel's cache.
-        objects = {*trees, *(entry.partition(" ")[2] for entry in files.values())}
+        objects = {*trees, *map(blob_of, files.values())}
         _flush([*map(self._path_of, objects), self.path / _DISPLACED / name])
         return name
 

@@ -105,8 +105,9 @@ class Workspace(World):
         directory = locked_directory(context)
         files = self._files(context, directory)
         opened = self._tree.vault.files(context.lock("opened"))
-        unsealed = self._seal.with_plugin(context, directory, files)
-        return files != opened or bool(unsealed or self._ceremony.drafts(context))
+        return files != opened or bool(
+            self._seal.with_plugin(context, directory, files) or self._ceremony.drafts(context)
+        )
 
     def _spec_sound(self, context: Context) -> bool:
         """Judges the spec that the seal would hold next, so that no unverified mixture can form."""

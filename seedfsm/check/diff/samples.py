@@ -81,12 +81,12 @@ def _sample_paths(*specs: Spec) -> list[str]:
             f"{{project}}/{tree}/{path}/*" for tree in layout.worktrees for path in plugins
         ]
     paths = set()
+    plugin_bases = [f"{_PLACES.project}/{p}" for p in plugins]
     for pattern in patterns:
         anchor, _, rest = pattern.partition("/")
-        folders = [f"{_PLACES.project}/{p}" for p in plugins]
-        bases = folders if anchor == "{plugin}" else [_BASES[anchor]]
+        bases = plugin_bases if anchor == "{plugin}" else [_BASES[anchor]]
         if anchor in ("{root}", "{home}") and rest.startswith("**"):  # it reaches into the project
-            bases = [*bases, _PLACES.project, *folders]
+            bases = [*bases, _PLACES.project, *plugin_bases]
         paths |= {posixpath.join(base, each) for base in bases for each in _instances(rest)}
     # Where two patterns meet, the order of their surfaces decides.
     folders, names = (sorted({posixpath.split(path)[part] for path in paths}) for part in (0, 1))
