@@ -3,35 +3,35 @@
 # The names load when first used, so that a hook or `--help` pays only for what it needs.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from seedfsm.adapters.unwired import init_project as init_project
     from seedfsm.check import verify as verify
-    from seedfsm.core.context import Context as Context
-    from seedfsm.core.events import Answer as Answer
-    from seedfsm.core.events import Ask as Ask
-    from seedfsm.core.events import Batch as Batch
-    from seedfsm.core.events import Call as Call
-    from seedfsm.core.events import Done as Done
-    from seedfsm.core.events import Edit as Edit
-    from seedfsm.core.events import Fire as Fire
-    from seedfsm.core.events import Prompt as Prompt
-    from seedfsm.core.events import Read as Read
-    from seedfsm.core.events import Request as Request
-    from seedfsm.core.events import Run as Run
-    from seedfsm.core.events import SessionEnd as SessionEnd
-    from seedfsm.core.events import SessionStart as SessionStart
-    from seedfsm.core.events import Stop as Stop
-    from seedfsm.core.events import Verdict as Verdict
-    from seedfsm.core.events import Write as Write
+    from seedfsm.coding.events import Batch as Batch
+    from seedfsm.coding.events import Done as Done
+    from seedfsm.coding.events import Edit as Edit
+    from seedfsm.coding.events import Read as Read
+    from seedfsm.coding.events import Run as Run
+    from seedfsm.coding.events import Write as Write
+    from seedfsm.coding.project import open_project as open_project
+    from seedfsm.coding.tables import Tool as Tool
+    from seedfsm.coding.unwired import init_project as init_project
     from seedfsm.core.state import State as State
     from seedfsm.core.state import initial_state as initial_state
     from seedfsm.core.step import Step as Step
     from seedfsm.core.step import step as step
+    from seedfsm.engine.context import Context as Context
+    from seedfsm.engine.events import Answer as Answer
+    from seedfsm.engine.events import Ask as Ask
+    from seedfsm.engine.events import Call as Call
+    from seedfsm.engine.events import Fire as Fire
+    from seedfsm.engine.events import Prompt as Prompt
+    from seedfsm.engine.events import Request as Request
+    from seedfsm.engine.events import SessionEnd as SessionEnd
+    from seedfsm.engine.events import SessionStart as SessionStart
+    from seedfsm.engine.events import Stop as Stop
+    from seedfsm.engine.events import Verdict as Verdict
+    from seedfsm.engine.governor import Governor as Governor
     from seedfsm.errors import InputError as InputError
     from seedfsm.errors import SeedError as SeedError
-    from seedfsm.governor.governor import Governor as Governor
-    from seedfsm.governor.project import open_project as open_project
     from seedfsm.spec.loader import load_spec as load_spec
-    from seedfsm.spec.model import Tool as Tool
     from seedfsm.spec.problems import SpecError as SpecError
     from seedfsm.spec.resolved import Spec as Spec
     from seedfsm.store import MemoryStore as MemoryStore
@@ -41,18 +41,18 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
-    "adapters.unwired": "init_project",
+    "coding.unwired": "init_project",
     "check": "verify",
-    "core.context": "Context",
-    "core.events": "Answer Ask Batch Call Done Edit Fire Prompt Read Request Run SessionEnd"
-    " SessionStart Stop Verdict Write",
+    "engine.context": "Context",
+    "coding.events": "Batch Done Edit Read Run Write",
+    "engine.events": "Answer Ask Call Fire Prompt Request SessionEnd SessionStart Stop Verdict",
     "core.state": "State initial_state",
     "core.step": "Step step",
     "errors": "InputError SeedError",
-    "governor.governor": "Governor",
-    "governor.project": "open_project",
+    "engine.governor": "Governor",
+    "coding.project": "open_project",
     "spec.loader": "load_spec",
-    "spec.model": "Tool",
+    "coding.tables": "Tool",
     "spec.problems": "SpecError",
     "spec.resolved": "Spec",
     "store": "MemoryStore SQLiteStore Store",

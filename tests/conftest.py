@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from seedfsm import load_spec
 from tests.repo import Repo
 
 
@@ -16,6 +17,11 @@ def _own_environment():
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("SEEDFSM_RESIDENT", "0")  # its own tests turn it on, and stop it
         yield
+
+
+@pytest.fixture(scope="session")
+def seed():
+    return load_spec("seed")
 
 
 @pytest.fixture

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from attrs import define, evolve, field, frozen
 
-from seedfsm.adapters.claude_code import HARNESS
-from seedfsm.adapters.hook import respond
-from seedfsm.adapters.install import init
-from seedfsm.core.events import Fire
-from seedfsm.governor.install import site_for
-from seedfsm.governor.project import open_project
+from seedfsm.coding.install import site_for
+from seedfsm.coding.project import open_project
+from seedfsm.engine.events import Fire
+from seedfsm.harnesses.claude_code import HARNESS
+from seedfsm.harnesses.hook import respond
+from seedfsm.harnesses.install import init
 
 BODY = "\n" + "word " * 100
 HOOK = ".claude/plugins/a/hooks/guard.sh"

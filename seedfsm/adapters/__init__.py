@@ -1,1 +1,1 @@
-"""One adapter for each harness. Adapters translate; the spec decides."""
+"""One adapter for each Python framework. Adapters translate; the spec decides."""

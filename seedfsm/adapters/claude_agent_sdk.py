@@ -9,13 +9,13 @@ import claude_agent_sdk as sdk
 from attrs import evolve
 from pydantic import TypeAdapter
 
-from seedfsm.adapters.claude_code import HARNESS
 from seedfsm.adapters.gate import Gate, Notify, ToolCall, joined
-from seedfsm.adapters.harness import Json, hook_timeout
-from seedfsm.core.events import Verdict
+from seedfsm.engine.agent_tools import ASK, LEGEND
+from seedfsm.engine.events import Verdict
+from seedfsm.engine.governor import Governor
 from seedfsm.errors import InputError
-from seedfsm.governor.agent_tools import ASK, LEGEND
-from seedfsm.governor.governor import Governor
+from seedfsm.harnesses.claude_code import HARNESS
+from seedfsm.harnesses.harness import Json, hook_timeout
 
 _SERVER = "seedfsm"
 _CLOSED = ("PreToolUse", "PreSkillShellCommand")

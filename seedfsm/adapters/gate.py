@@ -9,13 +9,13 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from seedfsm.adapters.hook import failure
-from seedfsm.core import events
-from seedfsm.core.events import Event, Request, Verdict
-from seedfsm.governor import agent_tools
-from seedfsm.governor.agent_tools import ASK
-from seedfsm.governor.governor import Governor
-from seedfsm.governor.transaction import DEFAULT_SESSION
+from seedfsm.coding.events import Batch, Done, Read, Run
+from seedfsm.engine import agent_tools, events
+from seedfsm.engine.agent_tools import ASK
+from seedfsm.engine.events import Event, Request, Verdict
+from seedfsm.engine.governor import Governor
+from seedfsm.engine.transaction import DEFAULT_SESSION
+from seedfsm.harnesses.hook import failure
 
 Notify = Callable[[str], object]
 
@@ -130,9 +130,9 @@ class Gate:
             if _only_reads(batch):
                 return None
             match batch.actions:
-                case [events.Run(command, cwd=cwd)]:
-                    return events.Done(command, cwd=cwd, session=self.session, id=call.id)
-            return events.Done(session=self.session, id=call.id)
+                case [Run(command, cwd=cwd)]:
+                    return Done(command, cwd=cwd, session=self.session, id=call.id)
+            return Done(session=self.session, id=call.id)
 
         self._turn.running.discard(call.id)
         return told(self.handle(done))
@@ -177,7 +177,7 @@ class Gate:
         except Exception:
             return []  # the event that follows fails too, and says why
 
-    def _actions(self, call: ToolCall) -> events.Batch:
+    def _actions(self, call: ToolCall) -> Batch:
         event = events.Call(call.tool, call.arguments, session=self.session, id=call.id)
         return self.governor.translate(evolve(event, overlapping=self._overlaps(call)))
 
@@ -191,5 +191,5 @@ class Gate:
 
 
 def _only_reads(event: Event | None) -> bool:
-    actions = event.actions if isinstance(event, events.Batch) else (event,)
-    return bool(actions) and all(isinstance(action, events.Read) for action in actions)
+    actions = event.actions if isinstance(event, Batch) else (event,)
+    return bool(actions) and all(isinstance(action, Read) for action in actions)

@@ -14,7 +14,7 @@ from langgraph.func import task
 from langgraph.types import Command, interrupt
 
 from seedfsm.adapters.gate import Gate, Notify, ToolCall, joined, told
-from seedfsm.governor.governor import Governor
+from seedfsm.engine.governor import Governor
 
 Result = ToolMessage | Command[Any]
 Update = dict[str, Any] | None

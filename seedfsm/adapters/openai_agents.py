@@ -13,10 +13,10 @@ from agents.function_schema import function_schema
 from agents.tool_context import ToolContext
 
 from seedfsm.adapters.gate import Gate, Notify, ToolCall, joined, told
+from seedfsm.engine.agent_tools import ASK, LEGEND
+from seedfsm.engine.governor import Governor
+from seedfsm.engine.transaction import DEFAULT_SESSION
 from seedfsm.errors import InputError
-from seedfsm.governor.agent_tools import ASK, LEGEND
-from seedfsm.governor.governor import Governor
-from seedfsm.governor.transaction import DEFAULT_SESSION
 
 # These act on this machine, and take no guardrails.
 _UNGUARDED = (

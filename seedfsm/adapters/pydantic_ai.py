@@ -15,8 +15,8 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 
 from seedfsm.adapters.gate import Gate, Notify, ToolCall, joined, told
-from seedfsm.governor.agent_tools import ASK
-from seedfsm.governor.governor import Governor
+from seedfsm.engine.agent_tools import ASK
+from seedfsm.engine.governor import Governor
 
 
 class SeedCapability(AbstractCapability[Any]):

@@ -19,8 +19,8 @@ from seedfsm.check.space import Census, Space, States
 from seedfsm.core.choices import branches
 from seedfsm.core.evaluate import NO_JOB, View, function
 from seedfsm.core.state import Record, State
-from seedfsm.spec.resolved import Claim, EventType, Spec
-from seedfsm.spec.terms import Among, Binary, Const, Logic, Not, Read, Term, specialise, walk
+from seedfsm.spec.resolved import EventType, Invariant, Spec
+from seedfsm.spec.terms import Among, Binary, Const, Logic, Not, Ref, Term, specialise, walk
 
 
 @frozen
@@ -33,13 +33,13 @@ class Failure:
 
 
 class Judge:
-    def __init__(self, model: Model, claim: Claim) -> None:
+    def __init__(self, model: Model, claim: Invariant) -> None:
         self.model, self.claim = model, claim
         self._broken = Logic("and", (claim.when, Not(claim.then)))
         self._tests = [
             (part.item.key == "by", part.values)
             for part in walk(self._broken)
-            if isinstance(part, Among) and isinstance(part.item, Read)
+            if isinstance(part, Among) and isinstance(part.item, Ref)
             if part.item.source == "event"
         ]
         self._effects = term_reads([self._broken])["effects"]
@@ -102,17 +102,17 @@ class Judge:
         return self._probes[answers]
 
 
-def separate_work(spec: Spec) -> Iterator[Claim]:
+def separate_work(spec: Spec) -> Iterator[Invariant]:
     """A trigger does not say whose result it is. One that ended two machines' work at once would
     give the result of the one that ran to the one that did not."""
-    working = [chart for chart in spec.charts.values() if chart.work]
+    working = [chart for chart in spec.machines.values() if chart.work]
     for pair in itertools.combinations(working, 2):
-        busy = [Among(Read("state", c.name), frozenset(c.work)) for c in pair]
-        reported = Among(Read("event", "by"), frozenset(["system"]))
-        stays = (Binary("==", Read("next", c.name), Read("state", c.name)) for c in pair)
+        busy = [Among(Ref("state", c.name), frozenset(c.work)) for c in pair]
+        reported = Among(Ref("event", "by"), frozenset(["system"]))
+        stays = (Binary("==", Ref("next", c.name), Ref("state", c.name)) for c in pair)
         text = f"one trigger ends the work of both {pair[0].name} and {pair[1].name}"
         when, then = Logic("and", (*busy, reported)), Logic("or", tuple(stays))
-        yield Claim(SHARED_RESULT, "step", when, then, False, text, "")
+        yield Invariant(SHARED_RESULT, "step", when, then, False, text, "")
 
 
 def _only(term: Term, key: str) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from attrs import astuple
 
 from seedfsm.check.report import Violation
-from seedfsm.core.disk import Disk
-from seedfsm.core.surfaces import Atlas, Location, Places
+from seedfsm.coding.disk import Disk
+from seedfsm.coding.surfaces import Atlas, Location, Places
+from seedfsm.coding.tables import examples, tables
 from seedfsm.spec.resolved import Spec
 
 _ELSEWHERE = {
@@ -43,26 +44,26 @@ def _paths(spec: Spec) -> Iterator[tuple[str, str, object, object]]:
     def locate(path: str) -> Location:
         return atlas.locate(_absolute(path))
 
-    for path, surface in spec.examples.paths.items():
+    for path, surface in examples(spec).paths.items():
         yield "paths", path, surface, locate(path).surface
-    for path, watched in spec.examples.watched.items():
+    for path, watched in examples(spec).watched.items():
         yield "watched", path, watched, atlas.is_sealed(locate(path))
-    suite, settings = spec.document.suite, spec.document.harness_settings
-    for path, is_run in spec.examples.tests.items():
+    suite, settings = tables(spec).suite, tables(spec).harness_settings
+    for path, is_run in examples(spec).tests.items():
         yield "tests", path, is_run, atlas.matches((*suite.scripts, *suite.pytest), path)
-    for path, keys in spec.examples.compared.items():
+    for path, keys in examples(spec).compared.items():
         compared = settings[path].compared if path in settings else ()
         yield "compared", path, list(keys), [key for key in keys if key in compared]
 
 
 def _commands(spec: Spec) -> Iterator[tuple[str, str, object, object]]:
     # The shell's grammar is slow to import, and `import seedfsm` imports the checker.
-    from seedfsm.core.shell import analyse
+    from seedfsm.coding.shell import analyse
 
-    place = _PLACES.project, spec.document.shell, Disk(), _PLACES.home
-    for command, classes in spec.examples.commands.items():
+    place = _PLACES.project, tables(spec).shell, Disk(), _PLACES.home
+    for command, classes in examples(spec).commands.items():
         found = analyse(command, *place).classes
         yield "commands", command, " ".join(sorted(classes.split())), " ".join(sorted(found))
-    for command, paths in spec.examples.writes.items():
+    for command, paths in examples(spec).writes.items():
         written = set(map(_absolute, analyse(command, *place).writes))
         yield "writes", command, sorted(set(map(_absolute, paths))), sorted(written)

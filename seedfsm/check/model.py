@@ -17,7 +17,7 @@ from seedfsm.core.choices import branches, domains
 from seedfsm.core.plan import Refusal
 from seedfsm.core.state import Record, State
 from seedfsm.core.step import Step, step
-from seedfsm.spec.resolved import EventType, Rule, Spec
+from seedfsm.spec.resolved import EventType, Row, Spec
 from seedfsm.spec.terms import Value
 
 Counters = tuple[tuple[str | None, str, Value], ...]  # owner, key, and the value reached from 0
@@ -31,7 +31,7 @@ class Outcome:
     refusal: Refusal | None
     first: str | None
     effects: tuple[str, ...]
-    rules: tuple[Rule, ...]
+    rows: tuple[Row, ...]
     keep: int = -1
     put: int = 0
     counters: Counters = ()
@@ -119,7 +119,7 @@ class Action:
     def _outcome(self, state: State, facts: Record, result: Step) -> Outcome:
         """Equal outcomes are one object, so that states can be grouped by them."""
         change = () if result.state is state else _change(self.model.packing, state, result.state)
-        verdict = result.refusal, result.first, result.effects, result.rules
+        verdict = result.refusal, result.first, result.effects, result.rows
         key = (*facts.items(), verdict, change)
         if (outcome := self._distinct.get(key)) is None:
             outcome = self._distinct[key] = Outcome(facts, *verdict, *change)

@@ -36,7 +36,10 @@ class Mutant:
         old = self.original
         new = spec_from_data(_replaced(old.source, self.key, self.value), self.name)
         return evolve(
-            new, claims=old.claims, examples=old.examples, claims_source=old.claims_source
+            new,
+            invariants=old.invariants,
+            examples=old.examples,
+            invariants_source=old.invariants_source,
         )
 
 
@@ -58,10 +61,10 @@ def mutants(spec: Spec) -> Iterator[Mutant]:
     for name in spec.document.guards:
         value = "false" if _is_only_negated(spec, name) else "true"
         yield Mutant(f"make guard {name} {value}", spec, ("guards", name), value)
-    for rule in spec.rules():
+    for rule in spec.rows():
         row: Key = ("machines", rule.machine, "on", rule.trigger, rule.index, "if")
-        for index, guard in enumerate(rule.row.if_):
-            rest = [*rule.row.if_[:index], *rule.row.if_[index + 1 :]]
+        for index, guard in enumerate(rule.table.if_):
+            rest = [*rule.table.if_[:index], *rule.table.if_[index + 1 :]]
             name = f"drop {guard} from {rule.machine}.{rule.trigger}[{rule.index}]"
             yield Mutant(name, spec, row, rest)
     for event in spec.events.values():
@@ -129,7 +132,7 @@ def _behaves_like(mutant: Model, original: Space) -> bool:
 
     def agree(state: State, event: str, job: str | None, facts: Record) -> bool:
         ours, theirs = (
-            (result.accepted, result.first, [(rule.machine, rule.index) for rule in result.rules])
+            (result.accepted, result.first, [(rule.machine, rule.index) for rule in result.rows])
             for result in (step(each.spec, state, event, facts, job) for each in (model, mutant))
         )
         return ours == theirs

@@ -96,7 +96,7 @@ def _variables(
 ) -> Iterator[tuple[str, str, Sequence[Value]]]:
     """Each key with its kind and its values, the initial one first."""
     yield ("job", "job", (None, *names["job"])) if owner is None else ("id", "job", (None, owner))
-    for chart in spec.charts.values():
+    for chart in spec.machines.values():
         if chart.per_job == (owner is not None):
             yield chart.name, "leaf", chart.leaves
             for key, type_ in chart.variables.items():

@@ -12,7 +12,7 @@ from seedfsm.check.symmetry import Symmetry
 from seedfsm.core.state import State, initial_state
 from seedfsm.core.step import step
 from seedfsm.spec.loader import SpecSource, as_spec
-from seedfsm.spec.resolved import Rule
+from seedfsm.spec.resolved import Row
 
 
 def verify(
@@ -32,7 +32,7 @@ def verify(
     space = explore(Model(spec, bounds), reduce, max_states, progress)
     warnings = [*_unreachable(space), *_dead(space)] if space.complete else []
     warnings += [f"voice: {problem}" for problem in spec.voice_problems]
-    if not spec.claims:
+    if not spec.invariants:
         warnings.append("the spec has no invariants; they belong in tests/invariants.toml")
     return Report(
         spec=spec.name,
@@ -40,7 +40,7 @@ def verify(
         states=len(space.codes),
         reduced=reduce,
         complete=space.complete,
-        invariants=tuple(claim.name for claim in spec.claims),
+        invariants=tuple(claim.name for claim in spec.invariants),
         examples=count_examples(spec),
         violations=(
             *sorted(violations(space), key=lambda each: len(each.trace)),
@@ -57,14 +57,14 @@ def explore(
     progress: Progress | None = None,
 ) -> Space:
     # To follow one job along a path, it has to keep its id.
-    follows_a_job = any(c.kind == "can_reach" and c.each_job for c in model.spec.claims)
+    follows_a_job = any(c.kind == "can_reach" and c.each_job for c in model.spec.invariants)
     canonical = Symmetry(model.packing, jobs=not follows_a_job).canonical if reduce else int
     return Space(model, canonical, max_states, progress)
 
 
 def violations(space: Space) -> Iterator[Violation]:
     """The nearest violation of each invariant, and the nearest overlap of rows."""
-    for claim in (*space.model.spec.claims, *separate_work(space.model.spec)):
+    for claim in (*space.model.spec.invariants, *separate_work(space.model.spec)):
         if claim.kind == "can_reach" and not space.complete:
             continue  # the way there may lie among the states that were not explored
         judge = Judge(space.model, claim)
@@ -119,7 +119,7 @@ def _take(state: State, how: Failure) -> TraceStep:
 
 def _unreachable(space: Space) -> Iterator[str]:
     packing = space.model.packing
-    for chart in space.model.spec.charts.values():
+    for chart in space.model.spec.machines.values():
         owners = packing.jobs if chart.per_job else [None]
         slots = [packing.slots[owner][chart.name] for owner in owners]
         seen = {slot.read(part) for slot in slots for part, _ in space.split(space.all, slot.mask)}
@@ -129,10 +129,10 @@ def _unreachable(space: Space) -> Iterator[str]:
 
 
 def _dead(space: Space) -> Iterator[str]:
-    taken: set[Rule] = {
-        rule for each in space.legal.values() for outcome, _ in each for rule in outcome.rules
+    taken: set[Row] = {
+        rule for each in space.legal.values() for outcome, _ in each for rule in outcome.rows
     }
-    for rule in space.model.spec.rules():
+    for rule in space.model.spec.rows():
         if rule not in taken:
             row = f"machines.{rule.machine}.on.{rule.trigger}[{rule.index}]"
             yield f"dead row: {row} is never taken"

@@ -6,9 +6,9 @@ It needs no terminal, so `! seedfsm accept` works inside the client.
 import argparse
 
 from seedfsm.cli.common import current_project, print_verdict
-from seedfsm.core.events import Accept
+from seedfsm.coding.events import Accept
+from seedfsm.coding.files import differences
 from seedfsm.core.text import one_line
-from seedfsm.workspace.files import differences
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,11 +11,11 @@ import textwrap
 
 from termcolor import colored
 
-from seedfsm.adapters import mailbox
 from seedfsm.cli.common import current_project, print_progress, print_verdict
-from seedfsm.core.events import Request
 from seedfsm.core.text import one_line, printable, shorten
+from seedfsm.engine.events import Request
 from seedfsm.errors import InputError
+from seedfsm.harnesses import mailbox
 
 # Codex and Gemini can give a command a terminal of their own, which the agent types into.
 _AGENT_VARIABLES = ("CLAUDECODE", "CODEX_TOOL_CALL_ID", "CODEX_THREAD_ID", "GEMINI_CLI_IN_SHELL")

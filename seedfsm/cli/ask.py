@@ -9,14 +9,14 @@ import os
 import sys
 import time
 
-from seedfsm.adapters import mailbox
 from seedfsm.cli.common import current_project, print_verdict
-from seedfsm.core.events import Ask
+from seedfsm.coding.project import Project
 from seedfsm.core.text import printable
+from seedfsm.engine.events import Ask
+from seedfsm.engine.governor import Governor
+from seedfsm.engine.questions import MAX_LENGTH
 from seedfsm.errors import InputError
-from seedfsm.governor.governor import Governor
-from seedfsm.governor.project import Project
-from seedfsm.governor.questions import MAX_LENGTH
+from seedfsm.harnesses import mailbox
 
 WAIT = 100  # seconds: within what a harness allows a command, and a hook
 _POLL = 0.1

@@ -12,7 +12,7 @@ from pathlib import Path
 from attrs import asdict
 from termcolor import colored
 
-from seedfsm.adapters.audit import Audit, Finding, Mechanism, Posture, audit
+from seedfsm.audit import Audit, Finding, Mechanism, Posture, audit
 from seedfsm.core.text import one_line
 
 HEADINGS = {

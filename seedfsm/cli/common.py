@@ -15,10 +15,10 @@ from seedfsm.core.text import printable
 from seedfsm.errors import InputError, WorkspaceError
 
 if TYPE_CHECKING:
-    from seedfsm.core.events import Verdict
-    from seedfsm.governor.project import Project
+    from seedfsm.coding.project import Project
+    from seedfsm.coding.site import Site
+    from seedfsm.engine.events import Verdict
     from seedfsm.spec.resolved import Spec
-    from seedfsm.workspace.site import Site
 
 _HEADING = re.compile(r"^(WHY|WHAT TO DO|EXPECTED STATE):", re.MULTILINE)
 
@@ -28,7 +28,7 @@ def current_site() -> "Site":
 
 
 def site_at(directory: str) -> "Site":
-    from seedfsm.workspace.site import Site
+    from seedfsm.coding.site import Site
 
     try:
         return Site.require(os.path.abspath(directory))
@@ -37,7 +37,7 @@ def site_at(directory: str) -> "Site":
 
 
 def current_project() -> "Project":
-    from seedfsm.governor.project import Project
+    from seedfsm.coding.project import Project
 
     return Project(current_site())
 
@@ -64,7 +64,7 @@ def chosen_spec(name: str | None) -> "Spec":
 
     if name is not None:
         return load_spec(name)
-    from seedfsm.workspace.site import SPEC_FILE
+    from seedfsm.coding.site import SPEC_FILE
 
     here = Path.cwd()
     files = (directory / SPEC_FILE for directory in (here, *here.parents))

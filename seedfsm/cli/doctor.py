@@ -11,10 +11,10 @@ from pathlib import Path
 from attrs import asdict
 from termcolor import colored
 
-from seedfsm.adapters.doctor import examine
-from seedfsm.adapters.doctor.checks import Level
 from seedfsm.cli.common import print_json
 from seedfsm.core.text import one_line
+from seedfsm.harnesses.doctor import examine
+from seedfsm.harnesses.doctor.checks import Level
 
 _COLOURS = {Level.OK: "green", Level.WARNING: "yellow", Level.PROBLEM: "red"}
 

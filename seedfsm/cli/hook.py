@@ -4,8 +4,8 @@ import argparse
 import os
 import sys
 
-from seedfsm.adapters.harness import NAMES, harness_named
-from seedfsm.adapters.hook import respond
+from seedfsm.harnesses.harness import NAMES, harness_named
+from seedfsm.harnesses.hook import respond
 from seedfsm.resident.stub import MAX_EVENT
 
 

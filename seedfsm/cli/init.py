@@ -10,14 +10,15 @@ from pathlib import Path
 
 from termcolor import colored
 
-from seedfsm.adapters.doctor import settings
-from seedfsm.adapters.doctor.checks import Level
-from seedfsm.adapters.harness import NAMES, harness_named
-from seedfsm.adapters.install import init
+from seedfsm.coding.git import Git
+from seedfsm.coding.install import site_for
+from seedfsm.coding.site import SPEC_DIRECTORY, SPEC_FILE
+from seedfsm.coding.tables import tables
 from seedfsm.core.text import listing, one_line
-from seedfsm.governor.install import site_for
-from seedfsm.workspace.git import Git
-from seedfsm.workspace.site import SPEC_DIRECTORY, SPEC_FILE
+from seedfsm.harnesses.doctor import settings
+from seedfsm.harnesses.doctor.checks import Level
+from seedfsm.harnesses.harness import NAMES, harness_named
+from seedfsm.harnesses.install import init
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         "rules": SPEC_FILE + (" (kept; --spec is for a first init)" if kept and args.spec else ""),
         "hooks": harness.settings,
         "guarded": listing([f"{name} ({atlas.directory(name)})" for name in plugins], 50),
-        "unwatched": listing(atlas.spec.document.layout.unwatched.get("ignored", ()), 50),
+        "unwatched": listing(tables(atlas.spec).layout.unwatched.get("ignored", ()), 50),
     }
     print(colored(f"seedfsm governs {site.root}", "green"))
     print(*(f"  {name:<10} {value}" for name, value in rows.items() if value), sep="\n")

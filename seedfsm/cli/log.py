@@ -15,7 +15,7 @@ from termcolor import colored
 
 from seedfsm.cli.common import current_site
 from seedfsm.core.text import one_line
-from seedfsm.governor import journal, replay
+from seedfsm.engine import journal, replay
 from seedfsm.store import SQLiteStore, Store
 
 _FILTERS = ("job", "plugin", "verdict")

@@ -19,12 +19,12 @@ from attrs import evolve
 
 import seedfsm
 from seedfsm.check import Violation, verify
+from seedfsm.coding.site import SPEC_FILE
 from seedfsm.errors import InputError
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.problems import Key, Problem, SpecError
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.sources import MAX_BYTES, MAX_NESTING, read_file
-from seedfsm.workspace.site import SPEC_FILE
 
 try:
     import tree_sitter_toml
@@ -213,7 +213,7 @@ def _suspects(spec: Spec, violation: Violation) -> Iterator[Key]:
         yield from [("surfaces",), ("layout",)] if is_path else [("shell",)]
     for step in reversed(violation.trace):
         group, _, name = step.event.partition(".")
-        texts = [text for rule in step.result.rules for text in rule.row.if_]
+        texts = [text for rule in step.result.rows for text in rule.table.if_]
         texts += [spec.document.permits[group][name]] if name else []
         for text in texts:  # which grows by the text of each guard that it names
             for prefix, word in re.findall(r"(settings\.)?(\w+)", text):
@@ -221,8 +221,8 @@ def _suspects(spec: Spec, violation: Violation) -> Iterator[Key]:
                 if (guard := spec.document.guards.get(word)) and guard not in texts:
                     texts.append(guard)
         yield "permits", group, name
-        for rule in step.result.rules:
+        for rule in step.result.rows:
             yield from _row(rule.machine, rule.trigger, rule.index)
-        yield from (("machines", machine, "on", step.event) for machine in spec.charts)
+        yield from (("machines", machine, "on", step.event) for machine in spec.machines)
     if violation.trace:
         yield ("interlocks",)

@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 
 from seedfsm.cli.common import current_site, print_json
+from seedfsm.coding.files import write_file
+from seedfsm.coding.install import refuse_newer
+from seedfsm.coding.vault import Vault
 from seedfsm.core.text import listing, one_line
 from seedfsm.errors import InputError
-from seedfsm.governor.install import refuse_newer
-from seedfsm.workspace.files import write_file
-from seedfsm.workspace.vault import Vault
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,8 +11,8 @@ from pathlib import Path
 from attrs import asdict
 
 from seedfsm.cli.common import print_json
+from seedfsm.coding.repair import damaged_site, repair
 from seedfsm.core.text import listing, one_line
-from seedfsm.governor.repair import damaged_site, repair
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

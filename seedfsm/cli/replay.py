@@ -12,8 +12,8 @@ from attrs import asdict
 
 from seedfsm.cli.common import current_project, print_json
 from seedfsm.core.text import counted, one_line
+from seedfsm.engine.replay import export, replay
 from seedfsm.errors import InputError
-from seedfsm.governor.replay import export, replay
 from seedfsm.spec.loader import load_spec
 
 

@@ -14,19 +14,19 @@ from pathlib import Path
 
 from attrs import asdict
 
-from seedfsm.adapters.harness import harness_named
-from seedfsm.adapters.hook import respond
 from seedfsm.cli.common import print_progress, site_at
-from seedfsm.core.events import Fire
+from seedfsm.coding.project import Project
+from seedfsm.coding.site import Site
+from seedfsm.engine import journal
+from seedfsm.engine.events import Fire
+from seedfsm.engine.governor import Governor
 from seedfsm.errors import SeedError
-from seedfsm.governor import journal
-from seedfsm.governor.governor import Governor
-from seedfsm.governor.project import Project
+from seedfsm.harnesses.harness import harness_named
+from seedfsm.harnesses.hook import respond
 from seedfsm.resident import lifetime
 from seedfsm.resident.held import Declined, decline
 from seedfsm.resident.stub import Receipt, Request
 from seedfsm.store import Ledger, SQLiteStore
-from seedfsm.workspace.site import Site
 
 
 def answer(
@@ -104,7 +104,7 @@ def _reside(door: str, home: str) -> None:
 
     server = Server(socket.socket(fileno=int(door)), Path(home), answer_or_decline)
     # Left to their first use, these would be paid for by an event that the agent waits on.
-    for name in ("seedfsm.core.shell", "seedfsm.core.hierarchy", "dulwich.repo"):
+    for name in ("seedfsm.coding.shell", "seedfsm.core.hierarchy", "dulwich.repo"):
         __import__(name)
     gc.freeze()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

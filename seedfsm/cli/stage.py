@@ -14,10 +14,10 @@ from typing import Any
 from attrs import field, frozen
 from termcolor import colored
 
-from seedfsm.adapters.claude_code import ASK, HARNESS
-from seedfsm.adapters.harness import PROGRAM
-from seedfsm.adapters.hook import respond
 from seedfsm.errors import WorkspaceError
+from seedfsm.harnesses.claude_code import ASK, HARNESS
+from seedfsm.harnesses.harness import PROGRAM
+from seedfsm.harnesses.hook import respond
 
 _ALL = 99
 

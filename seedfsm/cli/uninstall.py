@@ -7,11 +7,11 @@ import argparse
 import os
 import sys
 
-from seedfsm.adapters import wiring
-from seedfsm.adapters.harness import NAMES, harness_named
-from seedfsm.adapters.install import uninstall
 from seedfsm.cli.common import current_project
 from seedfsm.errors import StoreError
+from seedfsm.harnesses import wiring
+from seedfsm.harnesses.harness import NAMES, harness_named
+from seedfsm.harnesses.install import uninstall
 from seedfsm.resident import lifetime
 
 

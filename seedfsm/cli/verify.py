@@ -14,11 +14,11 @@ from attrs import asdict, fields
 
 from seedfsm.check import MAX_STATES, Bounds, Fate, mutants, mutate, verify
 from seedfsm.cli import common
+from seedfsm.coding.site import Site
+from seedfsm.coding.vetting import is_verified, note_verified
 from seedfsm.core.text import one_line
 from seedfsm.errors import InputError
-from seedfsm.governor.vetting import is_verified, note_verified
 from seedfsm.spec.resolved import Spec
-from seedfsm.workspace.site import Site
 
 _VERDICTS = {
     "same": "behaves the same",

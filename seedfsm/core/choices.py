@@ -31,9 +31,9 @@ def domains(spec: Spec, names: Mapping[str, Sequence[Value]]) -> dict[str, Seque
 def names_in(spec: Spec, state: State) -> dict[str, list[Value]]:
     """For each kind, the names that the state mentions and one that it does not."""
     names: dict[str, list[Value]] = {kind: [f"<{kind}>"] for kind in NAME_KINDS}
-    for chart in spec.charts.values():
-        record = (state.job or {}) if chart.per_job else state.values
-        for key, type_ in chart.variables.items():
+    for machine in spec.machines.values():
+        record = (state.job or {}) if machine.per_job else state.values
+        for key, type_ in machine.variables.items():
             if type_.kind in names and record.get(key) is not None:
                 names[type_.kind].insert(0, record[key])
     return names

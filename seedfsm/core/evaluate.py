@@ -11,14 +11,14 @@ from collections.abc import Callable, Collection
 from attrs import define
 
 from seedfsm.core.state import Record, State
-from seedfsm.spec.terms import Among, Binary, Const, Guard, Logic, Not, Performs, Read, Term, Value
+from seedfsm.spec.terms import Among, Binary, Const, Guard, Logic, Not, Performs, Ref, Term, Value
 
 NO_JOB: Record = defaultdict(lambda: None)
 
 
 @define
 class View:
-    """All that an expression can see. Each field is one `Source` of a `Read`."""
+    """All that an expression can see. Each field is one `Source` of a `Ref`."""
 
     state: Record
     job: Record
@@ -52,7 +52,7 @@ def source(term: Term) -> str:
     match term:
         case Const(value):
             return repr(value)
-        case Read(origin, key):
+        case Ref(origin, key):
             return f"view.{origin}[{key!r}]"
         case Guard(_, body):
             return source(body)

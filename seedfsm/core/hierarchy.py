@@ -15,7 +15,7 @@ from transitions.extensions.nesting import HierarchicalMachine, NestedState
 from seedfsm.core.evaluate import NO_JOB, View, function
 from seedfsm.core.state import Record, State
 from seedfsm.spec.model import StateNode
-from seedfsm.spec.resolved import BACK, Chart, Rule, Spec
+from seedfsm.spec.resolved import BACK, Machine, Row, Spec
 
 
 class _State(NestedState):
@@ -26,36 +26,36 @@ class _Machine(HierarchicalMachine):
     state_cls = _State
 
 
-Condition = Callable[[Rule, str | None, Any], bool]  # the rule, where `@back` leads, the event
+Condition = Callable[[Row, str | None, Any], bool]  # the row, where `@back` leads, the event
 
 
 @frozen
 class Edge:
-    """A rule as it applies to one leaf. For `@back` there is an edge to each possible leaf."""
+    """A row as it applies to one leaf. For `@back` there is an edge to each possible leaf."""
 
-    rule: Rule
+    row: Row
     source: str
     to: str
 
 
-def edges(chart: Chart, trigger: str) -> Iterator[Edge]:
+def edges(machine: Machine, trigger: str) -> Iterator[Edge]:
     """Every way in which a trigger can move a machine, guards aside."""
 
-    def chosen(rule: Rule, back: str | None, event: Any) -> bool:
-        return bool(event.model.choice == (rule, back))
+    def chosen(row: Row, back: str | None, event: Any) -> bool:
+        return bool(event.model.choice == (row, back))
 
-    rules = chart.rules[trigger]
-    machine = _build(chart, rules, chosen, model=None)
+    rows = machine.rows[trigger]
+    nested = _build(machine, rows, chosen, model=None)
     # Where a trigger has no row at all, `transitions` would write a warning to the user's log.
-    tops = [node.name for node in chart.machine.states]
-    machine.add_transition(trigger, tops, None, conditions=lambda _: False)
-    paths = _paths(chart.machine.states)
-    for leaf in chart.leaves:
-        for rule in rules:
-            for back in _returns(chart, rule):
-                cursor = SimpleNamespace(state=paths[leaf], choice=(rule, back))
-                if machine.trigger_event(cursor, trigger):
-                    yield Edge(rule, leaf, cursor.state.rpartition(".")[2])
+    tops = [node.name for node in machine.table.states]
+    nested.add_transition(trigger, tops, None, conditions=lambda _: False)
+    paths = _paths(machine.table.states)
+    for leaf in machine.leaves:
+        for row in rows:
+            for back in _returns(machine, row):
+                cursor = SimpleNamespace(state=paths[leaf], choice=(row, back))
+                if nested.trigger_event(cursor, trigger):
+                    yield Edge(row, leaf, cursor.state.rpartition(".")[2])
 
 
 def hierarchical_machine(
@@ -65,22 +65,22 @@ def hierarchical_machine(
 
     Guards read `state` and `facts`. Variables, interlocks and other machines do not move with it.
     """
-    chart, view = spec.charts[name], View.of(state, facts)
+    machine, view = spec.machines[name], View.of(state, facts)
     view.target = view.job
-    record = view.job if chart.per_job else state.values
+    record = view.job if machine.per_job else state.values
 
-    def enabled(rule: Rule, back: str | None, _: Any) -> bool:
-        returns = back is None or back == record[chart.back]
-        return returns and all(function(check.test)(view) for check in rule.checks)
+    def enabled(row: Row, back: str | None, _: Any) -> bool:
+        returns = back is None or back == record[machine.back]
+        return returns and all(function(check.test)(view) for check in row.checks)
 
-    rules = [rule for each in chart.rules.values() for rule in each]
-    machine = _build(chart, rules, enabled, model=HierarchicalMachine.self_literal)
-    machine.set_state(_paths(chart.machine.states)[str(record[name] or chart.leaves[0])])
-    return machine
+    rows = [row for each in machine.rows.values() for row in each]
+    nested = _build(machine, rows, enabled, model=HierarchicalMachine.self_literal)
+    nested.set_state(_paths(machine.table.states)[str(record[name] or machine.leaves[0])])
+    return nested
 
 
-def _returns(chart: Chart, rule: Rule) -> Iterable[str | None]:
-    return chart.leaves if rule.row.to == BACK else [None]
+def _returns(machine: Machine, row: Row) -> Iterable[str | None]:
+    return machine.leaves if row.table.to == BACK else [None]
 
 
 def _paths(nodes: Iterable[StateNode], prefix: str = "") -> Mapping[str, str]:
@@ -98,23 +98,23 @@ def _config(node: StateNode) -> dict[str, Any]:
     return {"name": node.name, "children": children, "initial": node.children[0].name}
 
 
-def _build(chart: Chart, rules: Iterable[Rule], condition: Condition, model: Any) -> _Machine:
-    paths = _paths(chart.machine.states)
-    machine = _Machine(
+def _build(machine: Machine, rows: Iterable[Row], condition: Condition, model: Any) -> _Machine:
+    paths = _paths(machine.table.states)
+    nested = _Machine(
         model=model,
-        states=[_config(node) for node in chart.machine.states],
-        initial=chart.machine.states[0].name,
+        states=[_config(node) for node in machine.table.states],
+        initial=machine.table.states[0].name,
         auto_transitions=False,
         ignore_invalid_triggers=True,
         send_event=True,
     )
-    for rule in rules:
-        for back in _returns(chart, rule):
-            to = back or rule.row.to
-            machine.add_transition(
-                rule.trigger,
-                [paths[source] for source in rule.row.from_],
+    for row in rows:
+        for back in _returns(machine, row):
+            to = back or row.table.to
+            nested.add_transition(
+                row.trigger,
+                [paths[source] for source in row.table.from_],
                 None if to is None else paths[to],
-                conditions=functools.partial(condition, rule, back),
+                conditions=functools.partial(condition, row, back),
             )
-    return machine
+    return nested

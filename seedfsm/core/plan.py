@@ -9,8 +9,8 @@ from seedfsm.core.evaluate import Function, function
 from seedfsm.core.state import Record, blank, unborn_job
 from seedfsm.errors import InputError
 from seedfsm.spec.problems import unknown
-from seedfsm.spec.resolved import BACK, Chart, Check, EventType, Rule, Spec
-from seedfsm.spec.terms import Const, Not, Read, Term, Value, specialise, walk
+from seedfsm.spec.resolved import BACK, Check, EventType, Machine, Row, Spec
+from seedfsm.spec.terms import Const, Not, Ref, Term, Value, specialise, walk
 
 
 @frozen
@@ -26,9 +26,9 @@ Tests = tuple[tuple[Function, Refusal], ...]
 
 @frozen
 class Move:
-    """What a rule does from one leaf. `changes` is what is known before any expression is read."""
+    """What a row does from one leaf. `changes` is what is known before any expression is read."""
 
-    rule: Rule
+    row: Row
     tests: Tests
     changes: Record
     assignments: tuple[tuple[str, str, Function], ...]  # source, key, value
@@ -62,15 +62,15 @@ def compile_plan(spec: Spec, name: str) -> Plan:
         raise InputError(unknown("event", name, spec.events))
     event = spec.events[name]
     live = [
-        (barrier, when)
-        for barrier in spec.barriers
-        if (when := specialise(barrier.when, name, event.by)) != Const(False)
+        (interlock, when)
+        for interlock in spec.interlocks
+        if (when := specialise(interlock.when, name, event.by)) != Const(False)
     ]
     refusing = [(when, Refusal("interlock", b.name)) for b, when in live if b.first is None]
     plan = spec.compiled[name] = Plan(
         event,
         _tests(event.checks),
-        tuple(_column(chart, name) for chart in spec.charts.values() if name in chart.rules),
+        tuple(_column(machine, name) for machine in spec.machines.values() if name in machine.rows),
         tuple((function(Not(when)), why) for when, why in refusing),
         tuple((function(Not(when)), why) for when, why in refusing if not _looks_ahead(when)),
         tuple((function(when), b.first) for b, when in live if b.first is not None),
@@ -80,34 +80,34 @@ def compile_plan(spec: Spec, name: str) -> Plan:
 
 
 def _looks_ahead(term: Term) -> bool:
-    return any(isinstance(part, Read) and part.source.startswith("next") for part in walk(term))
+    return any(isinstance(part, Ref) and part.source.startswith("next") for part in walk(term))
 
 
 def _tests(checks: tuple[Check, ...]) -> Tests:
     return tuple((function(check.test), Refusal("guard", check.name)) for check in checks)
 
 
-def _column(chart: Chart, trigger: str) -> Column:
+def _column(machine: Machine, trigger: str) -> Column:
     # Importing `transitions` costs more than a hook's whole work, and permits never need it.
     from seedfsm.core.hierarchy import edges
 
     moves: dict[tuple[Value, Value], tuple[Move, ...]] = {}
-    for edge in edges(chart, trigger):
-        move = _move(chart, edge.rule, edge.source, edge.to)
-        for back in [edge.to] if edge.rule.row.to == BACK else [None, *chart.leaves]:
+    for edge in edges(machine, trigger):
+        move = _move(machine, edge.row, edge.source, edge.to)
+        for back in [edge.to] if edge.row.table.to == BACK else [None, *machine.leaves]:
             moves[edge.source, back] = (*moves.get((edge.source, back), ()), move)
-    back_key = chart.back if chart.interrupts else None
-    return Column(chart.name, chart.per_job, back_key, moves, Refusal("state", chart.name))
+    back_key = machine.back if machine.interrupts else None
+    return Column(machine.name, machine.per_job, back_key, moves, Refusal("state", machine.name))
 
 
-def _move(chart: Chart, rule: Rule, source: str, to: str) -> Move:
+def _move(machine: Machine, row: Row, source: str, to: str) -> Move:
     changes: dict[str, Value] = {}
-    effects = rule.row.do
+    effects = row.table.do
     if to != source:
-        changes = blank(chart) if to == chart.leaves[0] else {chart.name: to}
-        if chart.interrupts.get(to) != chart.interrupts.get(source):
-            changes[chart.back] = source if to in chart.interrupts else None
-        if to in chart.work:
-            effects += (chart.work[to],)
-    assignments = tuple((a.place.source, a.place.key, function(a.value)) for a in rule.assignments)
-    return Move(rule, _tests(rule.checks), changes, assignments, effects)
+        changes = blank(machine) if to == machine.leaves[0] else {machine.name: to}
+        if machine.interrupts.get(to) != machine.interrupts.get(source):
+            changes[machine.back] = source if to in machine.interrupts else None
+        if to in machine.work:
+            effects += (machine.work[to],)
+    assignments = tuple((a.place.source, a.place.key, function(a.value)) for a in row.assignments)
+    return Move(row, _tests(row.checks), changes, assignments, effects)

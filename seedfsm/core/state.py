@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from attrs import frozen
 
 from seedfsm.errors import InputError
-from seedfsm.spec.resolved import Chart, Spec
+from seedfsm.spec.resolved import Machine, Spec
 from seedfsm.spec.terms import Value
 
 Record = Mapping[str, Value]
@@ -28,16 +28,16 @@ class State:
         return self.jobs.get(str(self.values["job"]))
 
 
-def blank(chart: Chart) -> dict[str, Value]:
+def blank(machine: Machine) -> dict[str, Value]:
     """A machine at its start."""
     empty: Mapping[str, Value] = {"bool": False, "counter": 0}
-    variables = {key: empty.get(type_.kind) for key, type_ in chart.variables.items()}
-    return {chart.name: chart.leaves[0], **variables}
+    variables = {key: empty.get(type_.kind) for key, type_ in machine.variables.items()}
+    return {machine.name: machine.leaves[0], **variables}
 
 
 def _start(spec: Spec, per_job: bool) -> dict[str, Value]:
-    charts = [chart for chart in spec.charts.values() if chart.per_job == per_job]
-    return {key: value for chart in charts for key, value in blank(chart).items()}
+    machines = [machine for machine in spec.machines.values() if machine.per_job == per_job]
+    return {key: value for machine in machines for key, value in blank(machine).items()}
 
 
 def initial_state(spec: Spec) -> State:
@@ -50,8 +50,8 @@ def unborn_job(spec: Spec) -> dict[str, Value]:
 
 def pending_work(spec: Spec, state: State) -> str | None:
     """The work that a machine is waiting for, if any."""
-    for chart in spec.charts.values():
-        if chart.work and (work := chart.work.get(str(state.values[chart.name]))):
+    for machine in spec.machines.values():
+        if machine.work and (work := machine.work.get(str(state.values[machine.name]))):
             return work
     return None
 
@@ -61,14 +61,14 @@ def adapt(spec: Spec, state: State) -> State:
     job = unborn_job(spec)
     jobs = {id_: {**job, **record} for id_, record in state.jobs.items()}
     adapted = State({**initial_state(spec).values, **state.values}, jobs)
-    for chart, leaf in _leaves(spec, adapted):
-        if leaf is not None and leaf not in chart.leaves:
-            raise InputError(f"the spec lacks the current state: {chart.name} is in {leaf!r}")
+    for machine, leaf in _leaves(spec, adapted):
+        if leaf is not None and leaf not in machine.leaves:
+            raise InputError(f"the spec lacks the current state: {machine.name} is in {leaf!r}")
     return adapted
 
 
-def _leaves(spec: Spec, state: State) -> Iterator[tuple[Chart, Value]]:
-    for chart in spec.charts.values():
-        for record in state.jobs.values() if chart.per_job else [state.values]:
-            yield chart, record[chart.name]
-            yield chart, record.get(chart.back)
+def _leaves(spec: Spec, state: State) -> Iterator[tuple[Machine, Value]]:
+    for machine in spec.machines.values():
+        for record in state.jobs.values() if machine.per_job else [state.values]:
+            yield machine, record[machine.name]
+            yield machine, record.get(machine.back)

@@ -17,7 +17,7 @@ from seedfsm.core.evaluate import NO_JOB, View
 from seedfsm.core.plan import Column, Move, Plan, Refusal, Tests, compile_plan
 from seedfsm.core.state import Record, State
 from seedfsm.errors import InputError
-from seedfsm.spec.resolved import Rule, Spec
+from seedfsm.spec.resolved import Row, Spec
 from seedfsm.spec.terms import Value
 
 _NO_FACTS: Record = {}
@@ -31,7 +31,7 @@ class Step:
     refusal: Refusal | None = None
     first: str | None = None
     effects: tuple[str, ...] = ()  # work that the step begins is among them
-    rules: tuple[Rule, ...] = ()
+    rows: tuple[Row, ...] = ()
 
     @property
     def accepted(self) -> bool:
@@ -117,20 +117,20 @@ def _apply(state: State, view: View, moves: list[tuple[bool, Move]]) -> Step:
     values = {**state.values}
     edited: dict[str, dict[str, Value]] = {}
     effects: tuple[str, ...] = ()
-    rules: tuple[Rule, ...] = ()
+    rows: tuple[Row, ...] = ()
     for per_job, move in moves:
         for source, key, value in move.assignments:
             record = values if source == "state" else _edit(edited, getattr(view, source))
             record[key] = value(view)
         (_edit(edited, view.target) if per_job else values).update(move.changes)
         effects += move.effects
-        rules += (move.rule,)
+        rows += (move.row,)
     focus = values["job"]
     if focus is not None and focus not in state.jobs:
         _edit(edited, view.target)  # a new job that is focused exists, even if no row moved it
     jobs = {**state.jobs, **edited} if edited else state.jobs
     view.next, view.next_job = values, NO_JOB if focus is None else jobs[str(focus)]
-    return Step(State(values, jobs), None, None, effects, rules)
+    return Step(State(values, jobs), None, None, effects, rows)
 
 
 def _edit(edited: dict[str, dict[str, Value]], job: Record) -> dict[str, Value]:

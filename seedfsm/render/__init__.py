@@ -41,7 +41,7 @@ def diagram(
     if machine is None:
         picture = overview_picture(spec, marks)
     else:
-        _require("machine", machine, spec.charts)
+        _require("machine", machine, spec.machines)
         picture = machine_picture(spec, machine, marks)
     if format == "mermaid":
         return mermaid(picture)

@@ -1,6 +1,6 @@
 """Checked expressions, turned back into text and narrowed to one state."""
 
-from seedfsm.spec.terms import Among, Binary, Const, Guard, Logic, Not, Performs, Read, Term, Value
+from seedfsm.spec.terms import Among, Binary, Const, Guard, Logic, Not, Performs, Ref, Term, Value
 
 _PREFIXES = {"job": "job.", "target": "target.", "next": "next.", "next_job": "next.job."}
 
@@ -10,9 +10,9 @@ def wording(term: Term) -> str:
     match term:
         case Const(value):
             return _literal(value)
-        case Read("event", key):
+        case Ref("event", key):
             return "by" if key == "by" else "event"
-        case Read(source, key):
+        case Ref(source, key):
             return (_PREFIXES.get(source, "") + key).replace("job.id", "job")
         case Guard(name, _):
             return name
@@ -33,7 +33,7 @@ def wording(term: Term) -> str:
     return f"{term.effect!r} in effects"
 
 
-def given(term: Term, place: Read, value: Value) -> Term:
+def given(term: Term, place: Ref, value: Value) -> Term:
     """What is left to decide once `place` is known. A guard that this touches is opened."""
     match term:
         case Among(item, values) if item == place:

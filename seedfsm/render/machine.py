@@ -13,7 +13,7 @@ from seedfsm.core.state import State
 from seedfsm.core.text import one_line
 from seedfsm.render.picture import Arrow, Box, Line, Picture, Stroke, details
 from seedfsm.spec.model import StateNode
-from seedfsm.spec.resolved import BACK, Chart, Rule, Spec
+from seedfsm.spec.resolved import BACK, Machine, Row, Spec
 
 
 @frozen
@@ -28,7 +28,7 @@ class Marks:
 class Stretch:
     """A row, from one of the states that it lists. `to` is None if it stays in its box."""
 
-    rule: Rule
+    rule: Row
     source: str
     to: str | None
     steps: tuple[int, ...]  # the places in the marked path at which it was taken
@@ -39,15 +39,15 @@ def box_id(machine: str, name: str) -> str:
     return f"s-{machine}-{name}"
 
 
-def leaf_of(chart: Chart, state: State) -> str | None:
+def leaf_of(chart: Machine, state: State) -> str | None:
     """Where a machine stands. For a job's machine that is where the focused job stands."""
     record = state.job if chart.per_job else state.values
     return None if record is None else str(record[chart.name])
 
 
 def machine_picture(spec: Spec, name: str, marks: Marks) -> Picture:
-    sheet = Sheet(spec, spec.charts[name], marks)
-    caption = (Line(sheet.title, "name"), *details(sheet.chart.machine.description, 60))
+    sheet = Sheet(spec, spec.machines[name], marks)
+    caption = (Line(sheet.title, "name"), *details(sheet.chart.table.description, 60))
     arrows = sheet.arrows(sheet.stretches())
     return Picture(caption, sheet.boxes(), tuple(arrows))
 
@@ -57,7 +57,7 @@ class Sheet:
     """Draws one machine. Folded, it has only the top-level states and the moves between them."""
 
     spec: Spec
-    chart: Chart
+    chart: Machine
     marks: Marks
     folded: bool = False
 
@@ -71,21 +71,21 @@ class Sheet:
     def shown(self, state: str) -> str:
         """The state whose box stands for this one."""
         within = self.chart.within
-        tops = (top.name for top in self.chart.machine.states if within[state] <= within[top.name])
+        tops = (top.name for top in self.chart.table.states if within[state] <= within[top.name])
         return next(tops) if self.folded else state
 
     def stretches(self) -> Iterator[Stretch]:
-        for rules in self.chart.rules.values():
+        for rules in self.chart.rows.values():
             for rule in rules:
-                for declared in rule.row.from_:
-                    source, to = self.shown(declared), rule.row.to
+                for declared in rule.table.from_:
+                    source, to = self.shown(declared), rule.table.to
                     if to is not None and to != BACK:
                         to = self.shown(to)
                     stays = to == source and (self.folded or source in self.chart.leaves)
                     yield Stretch(rule, source, None if stays else to, self._steps(rule, declared))
 
     def boxes(self) -> tuple[Box, ...]:
-        return tuple(box for node in self.chart.machine.states for box in self._boxes(node))
+        return tuple(box for node in self.chart.table.states for box in self._boxes(node))
 
     def arrows(self, stretches: Iterable[Stretch]) -> Iterator[Arrow]:
         """Rows that share their ends and their actor share an arrow."""
@@ -106,7 +106,9 @@ class Sheet:
     def label(self, bundle: Sequence[Stretch], sign: str = "") -> tuple[Line, ...]:
         entries: dict[tuple[str, tuple[str, ...]], set[int]] = defaultdict(set)
         for each in bundle:
-            entries[each.rule.trigger, () if self.folded else each.rule.row.if_].update(each.steps)
+            entries[each.rule.trigger, () if self.folded else each.rule.table.if_].update(
+                each.steps
+            )
         lines: list[Line] = []
         for (trigger, guards), steps in entries.items():
             numbers = "".join(f"({number}) " for number in sorted(steps))
@@ -116,11 +118,11 @@ class Sheet:
             lines += _guards(guards)
         return tuple(lines)
 
-    def _steps(self, rule: Rule, declared: str) -> tuple[int, ...]:
+    def _steps(self, rule: Row, declared: str) -> tuple[int, ...]:
         return tuple(
             number
             for number, visit in enumerate(self.marks.path, 1)
-            if rule in visit.result.rules
+            if rule in visit.result.rows
             and (self.chart.per_job or visit.before[rule.machine] in self.chart.within[declared])
         )
 
@@ -149,7 +151,7 @@ class Sheet:
                 *([Line(f"▶ now in {here}" if node.children else "▶ now", "name")] * marked),
             )
             yield Box(self.id(name), "state", lines, marked=marked)
-        if node in chart.machine.states and name in chart.interrupts.values():
+        if node in chart.table.states and name in chart.interrupts.values():
             yield Box(
                 self.id(f"{name}-back"), "back", (Line("back to where"), Line("it came from"))
             )
@@ -174,8 +176,8 @@ class Sheet:
     def _order(self) -> list[str]:
         """The leaves as they are read: as declared, except that each waits for a way into it."""
         chart = self.chart
-        every = (edge for trigger in chart.rules for edge in edges(chart, trigger))
-        moves = {(edge.source, edge.to) for edge in every if edge.rule.row.to != BACK}
+        every = (edge for trigger in chart.rows for edge in edges(chart, trigger))
+        moves = {(edge.source, edge.to) for edge in every if edge.row.table.to != BACK}
         order: list[str] = []
         while waiting := [leaf for leaf in chart.leaves if leaf not in order]:
             entered = {to for source, to in moves if source in order}

@@ -15,8 +15,8 @@ from attrs import evolve, frozen
 from seedfsm.render.conditions import wording
 from seedfsm.render.machine import Marks, Sheet, Stretch, leaf_of
 from seedfsm.render.picture import Arrow, Box, Line, Picture, details
-from seedfsm.spec.resolved import Barrier, Check, Spec
-from seedfsm.spec.terms import Among, Const, Guard, Logic, Not, Read, Term, specialise
+from seedfsm.spec.resolved import Check, Interlock, Spec
+from seedfsm.spec.terms import Among, Const, Guard, Logic, Not, Ref, Term, specialise
 
 MAX_UNFOLDED = 12  # leaves in all machines together
 
@@ -24,8 +24,8 @@ Part = Box | Arrow
 
 
 def overview_picture(spec: Spec, marks: Marks) -> Picture:
-    crowded = sum(len(chart.leaves) for chart in spec.charts.values()) > MAX_UNFOLDED
-    sheets = {name: Sheet(spec, chart, marks, crowded) for name, chart in spec.charts.items()}
+    crowded = sum(len(chart.leaves) for chart in spec.machines.values()) > MAX_UNFOLDED
+    sheets = {name: Sheet(spec, chart, marks, crowded) for name, chart in spec.machines.items()}
     parts = {name: list(_Wiring(sheet, sheets).parts()) for name, sheet in sheets.items()}
     wired = {part.source for each in parts.values() for part in each if _is_wire(part)}
     boxes: list[Box] = []
@@ -64,7 +64,7 @@ class _Wiring:
     sheets: Mapping[str, Sheet]
 
     def parts(self) -> Iterator[Part]:
-        sheet, firsts = self.sheet, {barrier.first for barrier in self.sheet.spec.barriers}
+        sheet, firsts = self.sheet, {barrier.first for barrier in self.sheet.spec.interlocks}
         plain: list[Stretch] = []
         gated: dict[tuple[str, tuple[Check, ...]], list[Stretch]] = defaultdict(list)
         forced: dict[tuple[str, str], list[Stretch]] = defaultdict(list)
@@ -104,9 +104,9 @@ class _Wiring:
             for source in dict.fromkeys(self._sources(arm)):
                 yield Arrow(source, id_, "condition", () if bare else details(wording(arm)), "back")
 
-    def _vetoes(self, triggers: set[str]) -> Iterator[Barrier]:
+    def _vetoes(self, triggers: set[str]) -> Iterator[Interlock]:
         spec = self.sheet.spec
-        for barrier in spec.barriers:
+        for barrier in spec.interlocks:
             live = {
                 name
                 for name, event in spec.events.items()
@@ -115,7 +115,7 @@ class _Wiring:
             if barrier.first is None and len(live) == 1 and live == triggers:
                 yield barrier
 
-    def _veto(self, id_: str, barrier: Barrier, trigger: str) -> Iterator[Part]:
+    def _veto(self, id_: str, barrier: Interlock, trigger: str) -> Iterator[Part]:
         when = specialise(barrier.when, trigger, self.sheet.spec.events[trigger].by)
         lines = Line(barrier.name, "name"), Line("refuses if:", "system"), *details(wording(when))
         yield Box(id_, "interlock", lines)
@@ -123,7 +123,7 @@ class _Wiring:
             yield Arrow(source, id_, "condition", course="back")
 
     def _interlock(self, id_: str, trigger: str, rows: list[Stretch]) -> Iterator[Part]:
-        causes = (each.name for each in self.sheet.spec.barriers if each.first == trigger)
+        causes = (each.name for each in self.sheet.spec.interlocks if each.first == trigger)
         lines = (Line(cause.replace("_", " ")) for cause in causes)
         yield Box(
             id_, "interlock", (Line(trigger, "name"), Line("fires first on:", "system"), *lines)
@@ -151,14 +151,14 @@ class _Wiring:
                 yield from self._sources(body, not wanted)
             case Logic(_, parts):
                 yield from (source for part in parts for source in self._sources(part, wanted))
-            case Among(Read("state" | "job" | "target", name), leaves) if name in self.sheets:
+            case Among(Ref("state" | "job" | "target", name), leaves) if name in self.sheets:
                 if (other := self.sheets[name]) is not self.sheet and wanted:
                     named = (leaf for leaf in other.chart.leaves if leaf in leaves)
                     yield from (other.id(other.shown(leaf)) for leaf in named)
 
     def _is_whole(self, test: Among) -> bool:
         """Whether the boxes that stand for the test's states hold no other state."""
-        if not isinstance(test.item, Read) or test.item.key not in self.sheets:
+        if not isinstance(test.item, Ref) or test.item.key not in self.sheets:
             return False
         other = self.sheets[test.item.key]
         return all(

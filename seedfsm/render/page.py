@@ -72,7 +72,7 @@ def _text(text: str) -> str:
 
 def _figures(spec: Spec) -> Iterator[str]:
     pictures = [("overview", overview_picture(spec, Marks()))]
-    pictures += [(name, machine_picture(spec, name, Marks())) for name in spec.charts]
+    pictures += [(name, machine_picture(spec, name, Marks())) for name in spec.machines]
     try:
         drawn = [(name, svg(dot(picture))) for name, picture in pictures]
     except GraphvizError as error:
@@ -99,7 +99,7 @@ def _data(spec: Spec, steps: Walk) -> str:
             leaf: [box_id(name, state) for state, inner in chart.within.items() if leaf in inner]
             for leaf in chart.leaves
         }
-        for name, chart in spec.charts.items()
+        for name, chart in spec.machines.items()
     }
     data = {"states": steps.states, "pool": steps.pool, "boxes": list(boxes.items())}
     return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")

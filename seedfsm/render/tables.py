@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import frozen
 
+from seedfsm.coding import tables as coding
 from seedfsm.core.hierarchy import edges
 from seedfsm.render.conditions import given, wording
-from seedfsm.spec.resolved import BACK, Chart, EventType, Rule, Spec
-from seedfsm.spec.terms import Const, Logic, Read, walk
+from seedfsm.spec.resolved import BACK, EventType, Machine, Row, Spec
+from seedfsm.spec.terms import Const, Logic, Ref, walk
 
 REFUSED, ALWAYS, NEVER = "✗", "yes", "no"
 
@@ -35,22 +36,22 @@ def tables(spec: Spec) -> list[Table]:
     """Every table that has a row."""
     every = [
         *_permits(spec),
-        *(table for chart in spec.charts.values() for table in _machine(spec, chart)),
+        *(table for chart in spec.machines.values() for table in _machine(spec, chart)),
         *_glossary(spec),
     ]
     return [table for table in every if table.rows]
 
 
-def _machine(spec: Spec, chart: Chart) -> Iterator[Table]:
-    rules = [rule for each in chart.rules.values() for rule in each]
+def _machine(spec: Spec, chart: Machine) -> Iterator[Table]:
+    rules = [rule for each in chart.rows.values() for rule in each]
     yield tabled(
         chart.name,
         f"{chart.name}: transitions",
-        f"{chart.machine.description} Each cell gives the next state and, in brackets, its row. "
+        f"{chart.table.description} Each cell gives the next state and, in brackets, its row. "
         f"{REFUSED} is a refusal; so is a cell marked ? when no row's guards hold. "
         "Other triggers leave this machine as it is.".lstrip(),
         ["trigger", *chart.leaves],
-        ([trigger, *_cells(chart, trigger, rules)] for trigger in chart.rules),
+        ([trigger, *_cells(chart, trigger, rules)] for trigger in chart.rows),
     )
     yield tabled(
         f"{chart.name}.rows",
@@ -62,25 +63,27 @@ def _machine(spec: Spec, chart: Chart) -> Iterator[Table]:
                 number,
                 rule.trigger,
                 spec.events[rule.trigger].by,
-                ", ".join(rule.row.from_),
-                ", ".join(rule.row.if_),
+                ", ".join(rule.table.from_),
+                ", ".join(rule.table.if_),
                 _destination(rule),
-                rule.row.set,
-                ", ".join(rule.row.do),
+                rule.table.set,
+                ", ".join(rule.table.do),
             ]
             for number, rule in enumerate(rules, 1)
         ),
     )
 
 
-def _destination(rule: Rule) -> str:
-    return "(stays)" if rule.row.to is None else "(back)" if rule.row.to == BACK else rule.row.to
+def _destination(rule: Row) -> str:
+    return (
+        "(stays)" if rule.table.to is None else "(back)" if rule.table.to == BACK else rule.table.to
+    )
 
 
-def _cells(chart: Chart, trigger: str, rules: list[Rule]) -> Iterator[str]:
-    reached: dict[str, dict[Rule, str]] = defaultdict(dict)
+def _cells(chart: Machine, trigger: str, rules: list[Row]) -> Iterator[str]:
+    reached: dict[str, dict[Row, str]] = defaultdict(dict)
     for edge in edges(chart, trigger):
-        reached[edge.source][edge.rule] = "(back)" if edge.rule.row.to == BACK else edge.to
+        reached[edge.source][edge.row] = "(back)" if edge.row.table.to == BACK else edge.to
     for leaf in chart.leaves:
         moves = (
             f"{to}{'?' * bool(rule.checks)} [{rules.index(rule) + 1}]"
@@ -95,9 +98,9 @@ def _permits(spec: Spec) -> Iterator[Table]:
     others = [event for event in permits if event not in writes]
     chart = _deciding_chart(spec, [*writes, *others])
     leaves = chart.leaves if chart else ("always",)
-    place = Read("state", chart.name if chart else "")
+    place = Ref("state", chart.name if chart else "")
     by = f" in each state of {chart.name}" if chart else ""
-    note = "A condition names guards. Interlocks apply on top of these." if spec.barriers else ""
+    note = "A condition names guards. Interlocks apply on top of these." if spec.interlocks else ""
     for name, title, first, events in [
         ("writes", f"What may be written{by}", "surface", writes),
         ("permits", f"What else is permitted{by}", "permit", others),
@@ -109,14 +112,14 @@ def _permits(spec: Spec) -> Iterator[Table]:
         yield tabled(name, title, note, [first, *leaves], rows)
 
 
-def _deciding_chart(spec: Spec, permits: Sequence[EventType]) -> Chart | None:
+def _deciding_chart(spec: Spec, permits: Sequence[EventType]) -> Machine | None:
     """The first of the project's machines that a permit reads."""
     read = {part for each in permits for check in each.checks for part in walk(check.test)}
-    charts = [chart for chart in spec.charts.values() if not chart.per_job]
-    return min(charts, key=lambda chart: Read("state", chart.name) not in read, default=None)
+    charts = [chart for chart in spec.machines.values() if not chart.per_job]
+    return min(charts, key=lambda chart: Ref("state", chart.name) not in read, default=None)
 
 
-def _permitted(permit: EventType, place: Read, leaf: str) -> str:
+def _permitted(permit: EventType, place: Ref, leaf: str) -> str:
     left = given(Logic("and", tuple(check.test for check in permit.checks)), place, leaf)
     if isinstance(left, Const):
         return ALWAYS if left.value else NEVER
@@ -160,7 +163,7 @@ def _glossary(spec: Spec) -> Iterator[Table]:
         ["surface", "sealed", "paths"],
         (
             [name, ALWAYS if each.sealed else NEVER, " ".join(each.paths)]
-            for name, each in spec.surfaces.items()
+            for name, each in coding.tables(spec).ordered_surfaces().items()
         ),
     )
     yield tabled(
@@ -168,11 +171,11 @@ def _glossary(spec: Spec) -> Iterator[Table]:
         "Invariants",
         "",
         ["invariant", "states"],
-        ([claim.name, claim.statement] for claim in spec.claims),
+        ([claim.name, claim.statement] for claim in spec.invariants),
     )
 
 
 def _approvals(spec: Spec, trigger: str) -> Iterable[str]:
     usual = spec.document.questions[trigger].approve
-    relabelled = (rule.row.approve for rule in spec.rules() if rule.trigger == trigger)
+    relabelled = (rule.table.approve for rule in spec.rows() if rule.trigger == trigger)
     return dict.fromkeys(filter(None, [usual, *relabelled]))

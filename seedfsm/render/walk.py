@@ -66,12 +66,12 @@ class _Reader:
     def where(self, code: int) -> Iterator[tuple[str, str | None, str]]:
         """Each machine with its leaf and its variables, and then the jobs."""
         state = self.model.packing.unpack(code)
-        for name, chart in self.spec.charts.items():
+        for name, chart in self.spec.machines.items():
             record = (state.job or {}) if chart.per_job else state.values
             held = {key.removeprefix(f"{name}."): record.get(key) for key in chart.variables}
             yield name, leaf_of(chart, state), pairs({k: v for k, v in held.items() if v})
         for id_, job in state.jobs.items():
-            leaves = (str(job[name]) for name, chart in self.spec.charts.items() if chart.per_job)
+            leaves = (str(job[name]) for name, chart in self.spec.machines.items() if chart.per_job)
             yield f"job {id_}", ", ".join(leaves), "focused" * (id_ == state["job"])
 
     def moves(self, code: int) -> Iterator[tuple[tuple[str, str, str, str], Outcome]]:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from seedfsm.governor.governor import Governor
-from seedfsm.governor.project import Project
+from seedfsm.coding.project import Project
+from seedfsm.coding.site import Site
+from seedfsm.engine.governor import Governor
 from seedfsm.store import Change, Ledger, Store
-from seedfsm.workspace.site import Site
 
 Variables = tuple[tuple[bytes, bytes], ...]
 

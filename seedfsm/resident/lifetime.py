@@ -12,9 +12,9 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from seedfsm.coding.site import Site
 from seedfsm.resident import stub
 from seedfsm.resident.command import PYTHON
-from seedfsm.workspace.site import Site
 
 # What Python itself needs. Everything else comes with each request and is dropped after it.
 _KEPT = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")

@@ -11,12 +11,12 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from seedfsm.governor.governor import Governor
+from seedfsm.coding.site import Site
+from seedfsm.engine.governor import Governor
 from seedfsm.resident import stub
 from seedfsm.resident.command import HERE
 from seedfsm.resident.held import Declined, HeldProject
 from seedfsm.resident.lifetime import home_of
-from seedfsm.workspace.site import Site
 
 IDLE = 900.0  # seconds
 _TICK = 0.5  # seconds between two looks at whether to go on

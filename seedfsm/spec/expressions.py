@@ -1,6 +1,6 @@
 """Text to `Term`, through `ast` and an allow-list.
 
-The type rules are what make a finite search a proof. Text is never compared. A count meets
+The type rows are what make a finite search a proof. Text is never compared. A count meets
 constants only, so a few values stand for all. A name meets only names of its kind, so any two are
 interchangeable. A counter steers nothing.
 """
@@ -22,7 +22,7 @@ from seedfsm.spec.terms import (
     Logic,
     Not,
     Performs,
-    Read,
+    Ref,
     Term,
     Value,
     operands,
@@ -80,10 +80,10 @@ class Scope:
     def value(self, text: str) -> Term:
         return self._typed(_expression(text), 0)[0]
 
-    def assignments(self, text: str, writable: frozenset[Read]) -> tuple[Assignment, ...]:
+    def assignments(self, text: str, writable: frozenset[Ref]) -> tuple[Assignment, ...]:
         return tuple(self._assignment(statement, writable) for statement in _statements(text))
 
-    def _assignment(self, statement: ast.stmt, writable: frozenset[Read]) -> Assignment:
+    def _assignment(self, statement: ast.stmt, writable: frozenset[Ref]) -> Assignment:
         match statement:
             case ast.Assign([left], right):
                 pass
@@ -93,7 +93,7 @@ class Scope:
                 raise ExpressionError("expected assignments, such as `lock.warned = true`")
         counting = evolve(self, counters=True)
         place, wanted = counting._typed(left, 0)
-        if not isinstance(place, Read) or place not in writable:
+        if not isinstance(place, Ref) or place not in writable:
             raise ExpressionError(f"{ast.unparse(left)} is not a variable")
         value, given = (counting if wanted.kind == "counter" else self)._typed(right, 0)
         if isinstance(value, Const) and given.kind == "literal" and wanted.choices:
@@ -102,7 +102,7 @@ class Scope:
             nullable = wanted.kind not in ("bool", "counter")
             if evolve(given, optional=False) != wanted and not (nullable and given.kind == "none"):
                 raise ExpressionError(f"{ast.unparse(left)} holds {wanted.kind}, not {given.kind}")
-        return Assignment(Read("state", "job") if place == Read("job", "id") else place, value)
+        return Assignment(Ref("state", "job") if place == Ref("job", "id") else place, value)
 
     def _condition(self, node: ast.expr, depth: int) -> Term:
         term, type_ = self._typed(node, depth)

@@ -9,7 +9,8 @@ from attrs import evolve
 
 from seedfsm.errors import InputError
 from seedfsm.spec import sources
-from seedfsm.spec.model import Document, Invariants, Voice
+from seedfsm.spec.domain import domain_of
+from seedfsm.spec.model import Document, Voice
 from seedfsm.spec.problems import Problem, SpecError, nearest
 from seedfsm.spec.resolve import Resolver
 from seedfsm.spec.resolved import Spec
@@ -30,18 +31,21 @@ def load_spec(source: str | os.PathLike[str] = "seed", *, read: Reader = read_fi
         file = File.find(source, file)
     chain = sources.lineage(file)
     files = [each for each, _ in chain]
-    rules, claims = sources.merge_rules(chain), sources.merge_invariants(files)
+    rules, stated = sources.merge_rules(chain), sources.merge_invariants(files)
 
-    resolver = Resolver(_document(rules))
+    domain = domain_of(rules.data, stated.data.get("examples"))
+    resolver = Resolver(_document(rules, domain.document), domain)
     spec = resolver.spec(os.fspath(source), rules.data)
     if problems := rules.problems + (resolver.problems or list(_unused(resolver, rules))):
         raise SpecError(rules.locate(problems))
 
-    invariants = _structure(claims, Invariants)
-    checked = resolver.claims(invariants)
+    invariants = _structure(stated, domain.invariants)
+    checked = resolver.invariants(invariants)
     if resolver.problems:
-        raise SpecError(claims.locate(resolver.problems))
-    spec = evolve(spec, claims=checked, examples=invariants.examples, claims_source=claims.data)
+        raise SpecError(stated.locate(resolver.problems))
+    spec = evolve(
+        spec, invariants=checked, examples=invariants.examples, invariants_source=stated.data
+    )
     return _with_voice(spec, resolver, files)
 
 
@@ -53,7 +57,8 @@ def as_spec(source: SpecSource) -> Spec:
 
 def spec_from_data(data: Mapping[str, Any], name: str = "spec") -> Spec:
     """The spec whose `source` is `data`. It has no invariants and no voice."""
-    resolver = Resolver(structure(data, Document))
+    domain = domain_of(data)
+    resolver = Resolver(structure(data, domain.document), domain)
     spec = resolver.spec(name, data)
     if resolver.problems:
         raise SpecError(resolver.problems)
@@ -67,14 +72,14 @@ def _structure(merged: Merged, cls: type[T]) -> T:
         raise SpecError(merged.locate(error.problems)) from None
 
 
-def _document(rules: Merged) -> Document:
+def _document(rules: Merged, cls: type[Document]) -> Document:
     """Unknown keys are noted and passed over, so that unknown names are reported with them."""
     try:
-        return structure(rules.data, Document)
+        return structure(rules.data, cls)
     except SpecError as error:
         rules.problems.extend(error.problems)
     try:
-        return structure(without_unknown_keys(rules.data, rules.problems), Document)
+        return structure(without_unknown_keys(rules.data, rules.problems), cls)
     except SpecError:
         raise SpecError(rules.locate(rules.problems)) from None
 

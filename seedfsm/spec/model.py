@@ -9,8 +9,6 @@ from typing import Literal
 
 from attrs import field, frozen
 
-from seedfsm.spec.programs import Shell
-
 Setting = bool | int | str
 Kind = str | tuple[str, ...]  # the name of a type, or the choices of an enumeration
 Target = Literal["focused", "new", "arg"]
@@ -64,7 +62,7 @@ class StateNode:
 
 
 @frozen
-class Row:
+class RowTable:
     """One transition. With no `to` the machine stays. `approve` relabels a question's option."""
 
     from_: tuple[str, ...]
@@ -76,7 +74,7 @@ class Row:
 
 
 @frozen
-class Machine:
+class MachineTable:
     """A tree of states, the first of which is the start, and rows keyed by trigger."""
 
     states: tuple[StateNode, ...]
@@ -84,12 +82,12 @@ class Machine:
     true_in: str | None = None
     vars: Mapping[str, Kind] = field(factory=dict)
     work: Mapping[str, str] = field(factory=dict)
-    on: Mapping[str, tuple[Row, ...]] = field(factory=dict)
+    on: Mapping[str, tuple[RowTable, ...]] = field(factory=dict)
     description: str = ""
 
 
 @frozen
-class Interlock:
+class InterlockTable:
     """Refuses any event for which `when` holds, or has the trigger `first` run before it."""
 
     when: str
@@ -98,70 +96,8 @@ class Interlock:
 
 
 @frozen
-class Surface:
-    """A class of paths. The first surface that matches decides; `before` places a new one.
-
-    The seal watches `sealed` files. `private` ones are never snapshotted or committed.
-    """
-
-    paths: tuple[str, ...]
-    sealed: bool = False
-    private: bool = False
-    is_test: bool = False
-    in_worktree: str | None = None
-    before: str | None = None
-
-
-@frozen
-class Layout:
-    """Where plugins are, and what the workspace needs to know about their files."""
-
-    plugins: Mapping[str, str] = field(factory=dict)
-    families: Mapping[str, tuple[str, ...]] = field(factory=dict)
-    unwatched: Mapping[str, tuple[str, ...]] = field(factory=dict)
-    worktrees: tuple[str, ...] = ()
-    history: str | None = None
-    tests: str | None = None
-    notes: tuple[str, ...] = ()
-    marker: str | None = None
-
-
-@frozen
-class Suite:
-    """Which files of a plugin are its tests, and the command that tests the project."""
-
-    scripts: tuple[str, ...] = ()
-    pytest: tuple[str, ...] = ()
-    pytest_config: tuple[str, ...] = ()
-    project: tuple[str, ...] = ()
-
-
-@frozen
-class SettingsFile:
-    """The dotted keys of a harness's settings file that bear on enforcement."""
-
-    compared: tuple[str, ...]
-    may_grow: tuple[str, ...] = ()
-
-
-@frozen
-class Tool:
-    """Which arguments of a tool hold the paths it writes or reads, or the command it runs.
-
-    `runs` holds a line for a shell, and `argv` a program with its arguments, as a list.
-    """
-
-    writes: tuple[str, ...] = ()
-    reads: tuple[str, ...] = ()
-    runs: str | None = None
-    content: str | None = None
-    cwd: str | None = None
-    argv: str | None = None
-
-
-@frozen
 class Document:
-    """A whole spec, after `extends` and `include` have been merged."""
+    """A whole spec, after `extends` and `include` have been merged. A domain adds its tables."""
 
     description: str = ""
     settings: Mapping[str, Setting] = field(factory=dict)
@@ -170,20 +106,13 @@ class Document:
     effects: Mapping[str, Literal["words", "refusal", "action", "work"]] = field(factory=dict)
     triggers: Triggers = Triggers()
     questions: Mapping[str, Question] = field(factory=dict)
-    machines: Mapping[str, Machine] = field(factory=dict)
+    machines: Mapping[str, MachineTable] = field(factory=dict)
     permits: Mapping[str, Mapping[str, str]] = field(factory=dict)
-    interlocks: Mapping[str, Interlock] = field(factory=dict)
-    surfaces: Mapping[str, Surface] = field(factory=dict)
-    layout: Layout = Layout()
-    suite: Suite = Suite()
-    template: Mapping[str, str] = field(factory=dict)
-    harness_settings: Mapping[str, SettingsFile] = field(factory=dict)
-    tools: Mapping[str, Tool] = field(factory=dict)
-    shell: Shell = field(factory=Shell)
+    interlocks: Mapping[str, InterlockTable] = field(factory=dict)
 
 
 @frozen
-class Invariant:
+class InvariantTable:
     """One of `always`, `when` with `then`, `can_reach`, `initially` or `never_refused`."""
 
     always: str | None = None
@@ -198,22 +127,14 @@ class Invariant:
 
 @frozen
 class Examples:
-    """How some paths and commands are sorted, which files are run as tests, and which keys of a
-    harness's settings are compared."""
-
-    paths: Mapping[str, str] = field(factory=dict)
-    watched: Mapping[str, bool] = field(factory=dict)
-    commands: Mapping[str, str] = field(factory=dict)
-    writes: Mapping[str, tuple[str, ...]] = field(factory=dict)
-    tests: Mapping[str, bool] = field(factory=dict)
-    compared: Mapping[str, tuple[str, ...]] = field(factory=dict)
+    """Inputs with the result that each must give. A domain adds its own kinds."""
 
 
 @frozen
 class Invariants:
     """The file `tests/invariants.toml`."""
 
-    invariants: Mapping[str, Invariant] = field(factory=dict)
+    invariants: Mapping[str, InvariantTable] = field(factory=dict)
     examples: Examples = Examples()
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from attrs import evolve
 
 from seedfsm.spec.expressions import BOOL, NAME_KINDS, Type, Typed, constant
-from seedfsm.spec.model import Document, Kind, Machine, StateNode
+from seedfsm.spec.model import Document, Kind, MachineTable, StateNode
 from seedfsm.spec.problems import Key, Problem, unknown
-from seedfsm.spec.resolved import BACK, Chart
-from seedfsm.spec.terms import Among, Read, Source
+from seedfsm.spec.resolved import BACK, Machine
+from seedfsm.spec.terms import Among, Ref, Source
 
 RESERVED = {"job", "target", "next", "event", "by", "effects", "settings", "true", "false", "none"}
 _SHARED_KINDS = ("bool", "text", *NAME_KINDS)
@@ -19,13 +19,12 @@ def enumeration(kind: str, values: Iterable[str]) -> Type:
     return Type(kind, {value: frozenset([value]) for value in values})
 
 
-def fact_types(document: Document, problems: list[Problem]) -> dict[str, Type]:
+def fact_types(facts: Mapping[str, Kind], problems: list[Problem]) -> dict[str, Type]:
     optional = [f"{kind}?" for kind in NAME_KINDS]
-    declared = {
+    return {
         name: _type(kind, (*_SHARED_KINDS, "count", *optional), ("facts", name), problems)
-        for name, kind in document.facts.items()
+        for name, kind in facts.items()
     }
-    return declared | dict.fromkeys(document.layout.families, BOOL)
 
 
 def _type(kind: Kind, allowed: tuple[str, ...], key: Key, problems: list[Problem]) -> Type:
@@ -55,11 +54,11 @@ def _leaves(nodes: Iterable[StateNode]) -> tuple[str, ...]:
     return tuple(node.name for node in _subtrees(nodes) if not node.children)
 
 
-def outline(name: str, machine: Machine, problems: list[Problem]) -> Chart:
+def outline(name: str, table: MachineTable, problems: list[Problem]) -> Machine:
     """A machine's states, variables and work. Its rows need every machine's names, and follow."""
     key = ("machines", name)
     within: dict[str, frozenset[str]] = {}
-    for node in _subtrees(machine.states):
+    for node in _subtrees(table.states):
         check_name(node.name, within, (*key, "states"), problems)
         within[node.name] = frozenset(_leaves([node]))
     if not within:
@@ -71,7 +70,7 @@ def outline(name: str, machine: Machine, problems: list[Problem]) -> Chart:
         return within.get(state, frozenset())
 
     returning: set[str] = set()
-    for trigger, rows in machine.on.items():
+    for trigger, rows in table.on.items():
         for index, row in enumerate(rows):
             sources = [leaves_of(state, "on", trigger, index, "from") for state in row.from_]
             if not sources:
@@ -80,56 +79,56 @@ def outline(name: str, machine: Machine, problems: list[Problem]) -> Chart:
                 returning.update(*sources)
             elif row.to is not None:
                 leaves_of(row.to, "on", trigger, index, "to")
-    if machine.true_in is not None:
-        leaves_of(machine.true_in, "true_in")
+    if table.true_in is not None:
+        leaves_of(table.true_in, "true_in")
 
-    tops = [top.name for top in machine.states if within[top.name] & returning]
-    if tops and tops[0] == machine.states[0].name:
+    tops = [top.name for top in table.states if within[top.name] & returning]
+    if tops and tops[0] == table.states[0].name:
         problems.append(Problem((*key, "states"), f"{BACK} has nowhere to go from the first state"))
-    prefix = "" if machine.per == "job" else f"{name}."
+    prefix = "" if table.per == "job" else f"{name}."
     variables = {f"{name}.back": Type("state", within)} if tops else {}
-    for variable, kind in machine.vars.items():
+    for variable, kind in table.vars.items():
         place = (*key, "vars", variable)
         check_name(variable, ["back"], place, problems)
         variables[prefix + variable] = _type(kind, (*_SHARED_KINDS, "counter"), place, problems)
     work = {
-        leaf: job for state, job in machine.work.items() for leaf in leaves_of(state, "work", state)
+        leaf: job for state, job in table.work.items() for leaf in leaves_of(state, "work", state)
     }
-    if work and machine.per == "job":
+    if work and table.per == "job":
         problems.append(Problem((*key, "work"), "only a project's machine can have work"))
     interrupts = {leaf: top for top in tops for leaf in within[top]}
-    return Chart(name, machine, _leaves(machine.states), within, interrupts, variables, work, {})
+    return Machine(name, table, _leaves(table.states), within, interrupts, variables, work, {})
 
 
 def state_names(
-    charts: Mapping[str, Chart], prefix: str, own: Source, job: Source
+    machines: Mapping[str, Machine], prefix: str, own: Source, job: Source
 ) -> dict[str, Typed]:
     """The names of a state: `prefix` is "" for the present one and "next." for the next."""
-    names = job_names(charts, f"{prefix}job", job)
-    for chart in charts.values():
-        if not chart.per_job:
-            names |= _chart_names(chart, prefix, own)
+    names = job_names(machines, f"{prefix}job", job)
+    for machine in machines.values():
+        if not machine.per_job:
+            names |= _machine_names(machine, prefix, own)
     return names
 
 
-def job_names(charts: Mapping[str, Chart], name: str, source: Source) -> dict[str, Typed]:
-    names: dict[str, Typed] = {name: (Read(source, "id"), Type("job"))}
-    for chart in charts.values():
-        if chart.per_job:
-            names |= _chart_names(chart, f"{name}.", source)
+def job_names(machines: Mapping[str, Machine], name: str, source: Source) -> dict[str, Typed]:
+    names: dict[str, Typed] = {name: (Ref(source, "id"), Type("job"))}
+    for machine in machines.values():
+        if machine.per_job:
+            names |= _machine_names(machine, f"{name}.", source)
     return names
 
 
-def _chart_names(chart: Chart, prefix: str, source: Source) -> dict[str, Typed]:
+def _machine_names(machine: Machine, prefix: str, source: Source) -> dict[str, Typed]:
     names: dict[str, Typed] = {
-        prefix + key: (Read(source, key), type_) for key, type_ in chart.variables.items()
+        prefix + key: (Ref(source, key), type_) for key, type_ in machine.variables.items()
     }
-    leaf = Read(source, chart.name)
-    if chart.machine.true_in is None:
-        names[prefix + chart.name] = leaf, Type("state", chart.within)
+    leaf = Ref(source, machine.name)
+    if machine.table.true_in is None:
+        names[prefix + machine.name] = leaf, Type("state", machine.within)
     else:
-        raised = chart.within.get(chart.machine.true_in, frozenset())
-        names[prefix + chart.name] = Among(leaf, raised), BOOL
+        raised = machine.within.get(machine.table.true_in, frozenset())
+        names[prefix + machine.name] = Among(leaf, raised), BOOL
     return names
 
 
@@ -141,13 +140,13 @@ def event_names(events: Iterable[str]) -> dict[str, Typed]:
         choices[group] = choices.get(group, frozenset()) | {event}
     actors = enumeration("actor", ["agent", "operator", "system"])
     return {
-        "event": (Read("event", "name"), Type("event", choices)),
-        "by": (Read("event", "by"), actors),
+        "event": (Ref("event", "name"), Type("event", choices)),
+        "by": (Ref("event", "by"), actors),
     }
 
 
 def fact_names(facts: Mapping[str, Type]) -> dict[str, Typed]:
-    return {name: (Read("facts", name), evolve(t, optional=False)) for name, t in facts.items()}
+    return {name: (Ref("facts", name), evolve(t, optional=False)) for name, t in facts.items()}
 
 
 def setting_names(document: Document) -> dict[str, Typed]:

@@ -6,41 +6,52 @@ from typing import Any, TypeVar
 from attrs import evolve
 
 from seedfsm.spec import names
+from seedfsm.spec.domain import Domain
 from seedfsm.spec.expressions import ExpressionError, Scope
-from seedfsm.spec.model import Document, Invariant, Invariants, Question, Row, Trigger, Voice
-from seedfsm.spec.paths import check_paths, ordered_surfaces
+from seedfsm.spec.model import (
+    Document,
+    Invariants,
+    InvariantTable,
+    Question,
+    RowTable,
+    Trigger,
+    Voice,
+)
 from seedfsm.spec.problems import Key, Problem, unknown
-from seedfsm.spec.resolved import Actor, Barrier, Chart, Check, Claim, EventType, Rule, Spec
-from seedfsm.spec.terms import Const, Guard, Logic, Not, Read, Term
+from seedfsm.spec.resolved import Actor, Check, EventType, Interlock, Invariant, Machine, Row, Spec
+from seedfsm.spec.terms import Const, Guard, Logic, Not, Ref, Term
 
 T = TypeVar("T")
-ENGINE_SETTINGS = {"test_timeout": 300}
 _FORMS = ("always", "when", "then", "can_reach", "initially", "never_refused")
 
 
 class Resolver:
     """Collects problems instead of stopping at one, so that an author sees them all."""
 
-    def __init__(self, document: Document) -> None:
-        self.document = document
+    def __init__(self, document: Document, domain: Domain) -> None:
+        self.document, self.domain = document, domain
         self.problems: list[Problem] = []
-        self.facts = names.fact_types(document, self.problems)
-        self.charts = {
-            name: names.outline(name, machine, self.problems)
-            for name, machine in document.machines.items()
+        self.facts = names.fact_types(
+            {**document.facts, **domain.implied_facts(document)}, self.problems
+        )
+        self.machines = {
+            name: names.outline(name, table, self.problems)
+            for name, table in document.machines.items()
         }
         self.triggers = dict(self._triggers())
         permits = [f"{group}.{name}" for group, each in document.permits.items() for name in each]
-        present = names.fact_names(self.facts) | names.state_names(self.charts, "", "state", "job")
+        present = names.fact_names(self.facts) | names.state_names(
+            self.machines, "", "state", "job"
+        )
         moving = (
-            names.job_names(self.charts, "target", "target")
-            | names.state_names(self.charts, "next.", "next", "next_job")
+            names.job_names(self.machines, "target", "target")
+            | names.state_names(self.machines, "next.", "next", "next_job")
             | names.event_names([*self.triggers, *permits])
         )
         settings = names.setting_names(document)
-        target = names.job_names(self.charts, "target", "target")
+        target = names.job_names(self.machines, "target", "target")
 
-        self.used = {f"settings.{name}" for name in ENGINE_SETTINGS}
+        self.used = {f"settings.{name}" for name in domain.settings}
         wide = Scope(present | moving | settings, document.guards, used=set())
         # A broken guard is reported where it is defined, and not again wherever it is used.
         guards = {
@@ -49,14 +60,14 @@ class Resolver:
         }
         self.rows = Scope(present | target | settings, guards, used=self.used)
         self.interlocks = Scope(present | moving | settings, guards, used=self.used)
-        self.states = Scope(names.state_names(self.charts, "", "state", "job"))
+        self.states = Scope(names.state_names(self.machines, "", "state", "job"))
         effects = frozenset([*document.effects, *document.triggers.system])  # a `first` counts too
         self.steps = Scope(present | moving, effects=effects, counters=True)
 
     def spec(self, name: str, source: Mapping[str, Any]) -> Spec:
         self._check_names()
-        check_paths(self.document, self.problems)
-        for setting in ENGINE_SETTINGS:
+        self.problems += self.domain.problems(self.document)
+        for setting in self.domain.settings:
             value = self.document.settings.get(setting, 1)
             if type(value) is not int or value < 1:
                 self._report(("settings", setting), f"expected a number above 0, found {value!r}")
@@ -67,13 +78,13 @@ class Resolver:
             self.document,
             self.facts,
             events | {permit.name: permit for permit in self._permits()},
-            {name: self._chart(chart) for name, chart in self.charts.items()},
-            tuple(self._barriers()),
-            ordered_surfaces(self.document, self.problems),
+            {name: self._machine(machine) for name, machine in self.machines.items()},
+            tuple(self._interlocks()),
+            self.domain,
         )
 
-    def claims(self, invariants: Invariants) -> tuple[Claim, ...]:
-        return tuple(self._claim(name, each) for name, each in invariants.invariants.items())
+    def invariants(self, invariants: Invariants) -> tuple[Invariant, ...]:
+        return tuple(self._invariant(name, each) for name, each in invariants.invariants.items())
 
     def briefing(self, voice: Voice) -> tuple[Check, ...]:
         scope = evolve(self.rows, used=set())
@@ -106,10 +117,10 @@ class Resolver:
             for name in declared:
                 names.check_name(name, shared, (table, name), self.problems)
                 shared.add(name)
-        for chart in self.charts.values():
-            taken = per_job if chart.per_job else shared
-            for name in [chart.name, *(chart.machine.vars if chart.per_job else ())]:
-                names.check_name(name, taken, ("machines", chart.name), self.problems)
+        for machine in self.machines.values():
+            taken = per_job if machine.per_job else shared
+            for name in [machine.name, *(machine.table.vars if machine.per_job else ())]:
+                names.check_name(name, taken, ("machines", machine.name), self.problems)
                 taken.add(name)
 
     def _triggers(self) -> Iterator[tuple[str, tuple[Actor, Trigger, Key]]]:
@@ -128,7 +139,7 @@ class Resolver:
 
     def _event(self, name: str, by: Actor, trigger: Trigger, key: Key) -> EventType:
         self._known((*key, "arg"), "fact", trigger.arg, self.facts)
-        if not any(name in machine.on for machine in self.document.machines.values()):
+        if not any(name in table.on for table in self.document.machines.values()):
             self._report(key, "no machine has a row for it, so it would do nothing")
         event = EventType(name, "trigger", by, trigger.target, trigger.arg, trigger.description)
         return self._question(event, trigger, key) if isinstance(trigger, Question) else event
@@ -165,64 +176,64 @@ class Resolver:
     def _effects(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.document.effects.items() if kind in kinds]
 
-    def _chart(self, chart: Chart) -> Chart:
-        key = ("machines", chart.name)
-        for state, work in chart.machine.work.items():
+    def _machine(self, machine: Machine) -> Machine:
+        key = ("machines", machine.name)
+        for state, work in machine.table.work.items():
             self._known((*key, "work", state), "work", work, self._effects("work"))
-        rules = {}
-        for trigger, rows in chart.machine.on.items():
+        rows = {}
+        for trigger, tables in machine.table.on.items():
             self._known((*key, "on", trigger), "trigger", trigger, self.triggers)
-            rules[trigger] = tuple(self._rule(chart, trigger, *each) for each in enumerate(rows))
-        return evolve(chart, rules=rules)
+            rows[trigger] = tuple(self._row(machine, trigger, *each) for each in enumerate(tables))
+        return evolve(machine, rows=rows)
 
-    def _rule(self, chart: Chart, trigger: str, index: int, row: Row) -> Rule:
-        key = ("machines", chart.name, "on", trigger, index)
-        for effect in row.do:
+    def _row(self, machine: Machine, trigger: str, index: int, table: RowTable) -> Row:
+        key = ("machines", machine.name, "on", trigger, index)
+        for effect in table.do:
             self._known((*key, "do"), "effect", effect, self.document.effects)
             if effect in self._effects("work"):
                 self._report((*key, "do"), f"{effect!r} is work: give it a state, under `work`")
         question = self.document.questions.get(trigger)
-        if row.approve is not None and (not question or row.approve in ("", question.reject)):
+        if table.approve is not None and (not question or table.approve in ("", question.reject)):
             self._report((*key, "approve"), "only relabels the approving option of a question")
-        checks = [Check(text, self._condition((*key, "if"), self.rows, text)) for text in row.if_]
+        checks = [Check(text, self._condition((*key, "if"), self.rows, text)) for text in table.if_]
         writable = frozenset(self._variables())
-        changes = self._try((*key, "set"), lambda t: self.rows.assignments(t, writable), row.set)
-        return Rule(chart.name, trigger, index, row, tuple(checks), changes or ())
+        changes = self._try((*key, "set"), lambda t: self.rows.assignments(t, writable), table.set)
+        return Row(machine.name, trigger, index, table, tuple(checks), changes or ())
 
-    def _variables(self) -> Iterator[Read]:
-        yield Read("job", "id")
-        for chart in self.charts.values():
-            for key in chart.variables.keys() - {chart.back}:
-                if chart.per_job:
-                    yield from (Read("job", key), Read("target", key))
+    def _variables(self) -> Iterator[Ref]:
+        yield Ref("job", "id")
+        for machine in self.machines.values():
+            for key in machine.variables.keys() - {machine.back}:
+                if machine.per_job:
+                    yield from (Ref("job", key), Ref("target", key))
                 else:
-                    yield Read("state", key)
+                    yield Ref("state", key)
 
-    def _barriers(self) -> Iterator[Barrier]:
+    def _interlocks(self) -> Iterator[Interlock]:
         for name, interlock in self.document.interlocks.items():
             key = ("interlocks", name)
             system = self.document.triggers.system
             self._known((*key, "first"), "system trigger", interlock.first, system)
             when = self._condition((*key, "when"), self.interlocks, interlock.when)
-            yield Barrier(name, when, interlock.first)
+            yield Interlock(name, when, interlock.first)
 
-    def _claim(self, name: str, invariant: Invariant) -> Claim:
+    def _invariant(self, name: str, table: InvariantTable) -> Invariant:
         key, true = ("invariants", name), Const(True)
-        given = {form: text for form in _FORMS if (text := getattr(invariant, form)) is not None}
+        given = {form: text for form in _FORMS if (text := getattr(table, form)) is not None}
 
         def term(form: str, scope: Scope) -> Term:
             return self._condition((*key, form), scope, given[form])
 
-        claim = Claim(name, "always", true, true, bool(invariant.each), "", invariant.description)
+        invariant = Invariant(name, "always", true, true, bool(table.each), "", table.description)
         text = " ".join(f"{form.replace('_', ' ')} {text}" for form, text in given.items())
         match list(given):
             case [("always" | "can_reach" | "initially") as form]:
-                return evolve(claim, kind=form, then=term(form, self.states), text=text)
+                return evolve(invariant, kind=form, then=term(form, self.states), text=text)
             case ["when", "then"]:
                 when, then = (term(form, self.steps) for form in given)
-                return evolve(claim, kind="step", when=when, then=then, text=text)
+                return evolve(invariant, kind="step", when=when, then=then, text=text)
             case ["never_refused" as form]:
-                return evolve(claim, kind=form, then=Not(term(form, self.steps)), text=text)
+                return evolve(invariant, kind=form, then=Not(term(form, self.steps)), text=text)
         forms = "`always`, or `when` with `then`, or `can_reach`, `initially` or `never_refused`"
         self._report(key, f"expected {forms}")
-        return claim
+        return invariant

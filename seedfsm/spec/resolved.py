@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 from attrs import field, frozen
 
+from seedfsm.spec.domain import Domain
 from seedfsm.spec.expressions import Type
-from seedfsm.spec.model import Document, Examples, Machine, Row, Surface, Target, Voice
+from seedfsm.spec.model import Document, Examples, MachineTable, RowTable, Target, Voice
 from seedfsm.spec.problems import Problem
-from seedfsm.spec.terms import Assignment, Binary, Const, Read, Term, walk
+from seedfsm.spec.terms import Assignment, Binary, Const, Ref, Term, walk
 
 BACK = "@back"
 _NOTHING = Const(None)
@@ -26,33 +27,33 @@ class Check:
 
 
 @frozen(eq=False)
-class Rule:
+class Row:
     """A row, with its expressions checked. `index` counts among its trigger's rows."""
 
     machine: str
     trigger: str
     index: int
-    row: Row
+    table: RowTable
     checks: tuple[Check, ...]
     assignments: tuple[Assignment, ...]
 
 
 @frozen(eq=False)
-class Chart:
+class Machine:
     """A machine, with its nesting worked out. Its leaf is stored under its name."""
 
     name: str
-    machine: Machine
+    table: MachineTable
     leaves: tuple[str, ...]
     within: Mapping[str, frozenset[str]]  # each state's leaves
     interrupts: Mapping[str, str]  # leaf -> its top-level state, where an `@back` row leaves that
     variables: Mapping[str, Type]  # by their keys in the state, `back` among them
     work: Mapping[str, str]  # by leaf
-    rules: Mapping[str, tuple[Rule, ...]]  # by trigger
+    rows: Mapping[str, tuple[Row, ...]]  # by trigger
 
     @property
     def per_job(self) -> bool:
-        return self.machine.per == "job"
+        return self.table.per == "job"
 
     @property
     def back(self) -> str:
@@ -76,7 +77,7 @@ class EventType:
 
 
 @frozen
-class Barrier:
+class Interlock:
     """An interlock, checked."""
 
     name: str
@@ -85,7 +86,7 @@ class Barrier:
 
 
 @frozen
-class Claim:
+class Invariant:
     """An invariant, checked. It is broken where `when` holds and `then` does not."""
 
     name: str
@@ -108,12 +109,12 @@ class Spec:
     document: Document = field(repr=False)
     facts: Mapping[str, Type] = field(repr=False)
     events: Mapping[str, EventType] = field(repr=False)
-    charts: Mapping[str, Chart] = field(repr=False)
-    barriers: tuple[Barrier, ...] = field(repr=False)
-    surfaces: Mapping[str, Surface] = field(repr=False)  # in the order of matching
-    claims: tuple[Claim, ...] = field(default=(), repr=False)
+    machines: Mapping[str, Machine] = field(repr=False)
+    interlocks: tuple[Interlock, ...] = field(repr=False)
+    domain: Domain = field(repr=False)
+    invariants: tuple[Invariant, ...] = field(default=(), repr=False)
     examples: Examples = field(default=Examples(), repr=False)
-    claims_source: Mapping[str, Any] = field(factory=dict, repr=False)
+    invariants_source: Mapping[str, Any] = field(factory=dict, repr=False)
     voice: Voice = field(default=Voice(), repr=False)
     briefing: tuple[Check, ...] = field(default=(), repr=False)  # named by what they say
     voice_problems: tuple[Problem, ...] = field(default=(), repr=False)
@@ -124,16 +125,16 @@ class Spec:
         """Every expression that a step or an invariant evaluates."""
         for event in self.events.values():
             yield from (check.test for check in event.checks)
-        for rule in self.rules():
-            yield from (check.test for check in rule.checks)
-            yield from (assignment.value for assignment in rule.assignments)
-        yield from (barrier.when for barrier in self.barriers)
-        yield from (term for claim in self.claims for term in (claim.when, claim.then))
+        for row in self.rows():
+            yield from (check.test for check in row.checks)
+            yield from (assignment.value for assignment in row.assignments)
+        yield from (interlock.when for interlock in self.interlocks)
+        yield from (term for each in self.invariants for term in (each.when, each.then))
 
-    def rules(self) -> Iterator[Rule]:
-        for chart in self.charts.values():
-            for rules in chart.rules.values():
-                yield from rules
+    def rows(self) -> Iterator[Row]:
+        for machine in self.machines.values():
+            for rows in machine.rows.values():
+                yield from rows
 
     def limits(self, fact: str) -> frozenset[int]:
         """The numbers that a count is compared with."""
@@ -141,12 +142,12 @@ class Spec:
             side.value
             for term in self.terms()
             for part in walk(term)
-            if isinstance(part, Binary) and Read("facts", fact) in (part.left, part.right)
+            if isinstance(part, Binary) and Ref("facts", fact) in (part.left, part.right)
             for side in (part.left, part.right)
             if isinstance(side, Const) and isinstance(side.value, int)
         )
 
     def digest(self) -> str:
         """Names the rules and their invariants, whatever files or voice they came with."""
-        text = json.dumps([self.source, self.claims_source])
+        text = json.dumps([self.source, self.invariants_source])
         return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -12,8 +12,8 @@ from typing import Any, Literal
 
 import attrs
 
-from seedfsm.spec.model import Document, Invariants, StateNode, Voice
-from seedfsm.spec.programs import CHOICES, Program
+from seedfsm.spec.domain import Domain
+from seedfsm.spec.model import StateNode, Voice
 
 Schema = dict[str, Any]
 
@@ -26,12 +26,12 @@ _INCLUDE = {
 }
 
 
-def schemas() -> dict[str, Schema]:
+def schemas(domain: Domain) -> dict[str, Schema]:
     """For the files "spec", "invariants" and "voice"."""
     return {
-        "spec": _file("spec", Document, extends=_EXTENDS, include=_INCLUDE),
-        "invariants": _file("invariants", Invariants, extends=_EXTENDS),
-        "voice": _file("voice", Voice, extends=_EXTENDS),
+        "spec": _file("spec", domain.document, extends=_EXTENDS, include=_INCLUDE),
+        "invariants": _file("invariants", domain.invariants, extends=_EXTENDS, include=_INCLUDE),
+        "voice": _file("voice", Voice, extends=_EXTENDS, include=_INCLUDE),
     }
 
 
@@ -49,7 +49,7 @@ def _file(title: str, cls: type, **directives: Schema) -> Schema:
 
 def _record(cls: type, definitions: dict[str, Schema], merged: bool) -> Schema:
     hints, fields = typing.get_type_hints(cls), attrs.fields(cls)
-    for name, words in CHOICES.items() if cls is Program else ():  # validators hold these
+    for name, words in getattr(cls, "CHOICES", {}).items():  # which its validators enforce
         choice: Any = Literal[tuple(words.split())]
         hints[name] = Mapping[str, choice] if typing.get_origin(hints[name]) is Mapping else choice
     properties = {f.name.rstrip("_"): _entry(hints[f.name], definitions, merged) for f in fields}

@@ -157,16 +157,16 @@ def lineage(file: File) -> Layers:
     return chain
 
 
+def _with_parts(file: File, table: dict[str, Any]) -> Layers:
+    """The files that a file includes, and then the file itself."""
+    names = table.pop("include", [])
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise file.error("expected a list of file names", "include")
+    return [*((part, part.required()) for part in map(file.part, names)), (file, table)]
+
+
 def merge_rules(chain: Layers) -> Merged:
-    merged = Merged()
-    for file, table in chain:
-        names = table.pop("include", [])
-        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-            raise file.error("expected a list of file names", "include")
-        for part in map(file.part, names):
-            merged.add(part, part.required())
-        merged.add(file, table)
-    return merged
+    return merge([layer for file, table in chain for layer in _with_parts(file, table)])
 
 
 def with_side_file(layers: Layers, spec: File, name: str, depth: int = 0) -> Layers:
@@ -180,7 +180,7 @@ def with_side_file(layers: Layers, spec: File, name: str, depth: int = 0) -> Lay
         layers = []
         for file, _ in lineage(File.find(pinned, side)):
             layers = with_side_file(layers, file, name, depth + 1)
-    return [*layers, (side, table)]
+    return [*layers, *_with_parts(side, table)]
 
 
 def merge(layers: Layers) -> Merged:

@@ -15,8 +15,8 @@ class Const:
 
 
 @frozen
-class Read:
-    """One value. `job` is Read("job", "id"); `event` and `by` are keys of the source "event"."""
+class Ref:
+    """One value. `job` is Ref("job", "id"); `event` and `by` are keys of the source "event"."""
 
     source: Source
     key: str
@@ -63,12 +63,12 @@ class Performs:
     effect: str
 
 
-Term = Const | Read | Guard | Not | Logic | Binary | Among | Performs
+Term = Const | Ref | Guard | Not | Logic | Binary | Among | Performs
 
 
 @frozen
 class Assignment:
-    place: Read
+    place: Ref
     value: Term
 
 
@@ -93,7 +93,7 @@ def walk(term: Term) -> Iterator[Term]:
 def specialise(term: Term, event: str, by: str) -> Term:
     """The term as it stands for one event, with all that this decides folded away."""
     match term:
-        case Read("event", key):
+        case Ref("event", key):
             return Const(by if key == "by" else event)
         case Guard(name, body):
             inner = specialise(body, event, by)

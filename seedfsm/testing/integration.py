@@ -5,9 +5,10 @@ from random import Random
 
 from attrs import astuple, frozen
 
-from seedfsm.core.events import Answer, Ask, Event, Verdict, Write
+from seedfsm.coding.events import Write
 from seedfsm.core.text import one_line
-from seedfsm.governor.governor import Governor
+from seedfsm.engine.events import Answer, Ask, Event, Verdict
+from seedfsm.engine.governor import Governor
 from seedfsm.spec.resolved import Spec
 from seedfsm.testing.repertoire import Repertoire
 from seedfsm.testing.stage import Stage, Tools, Turn

@@ -20,7 +20,7 @@ class Referee:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._judges = [Judge(model, c) for c in model.spec.claims if c.kind != "can_reach"]
+        self._judges = [Judge(model, c) for c in model.spec.invariants if c.kind != "can_reach"]
 
     def violation(self, moves: Iterable[Move]) -> Violation | None:
         """The earliest one, with the steps that lead to it."""

@@ -7,9 +7,11 @@ from random import Random
 
 from attrs import evolve
 
-from seedfsm.core import events
-from seedfsm.core.events import Answer, Ask, Event, Fire
-from seedfsm.core.surfaces import Atlas
+from seedfsm.coding.events import Read, Run, Write
+from seedfsm.coding.surfaces import Atlas
+from seedfsm.coding.tables import examples
+from seedfsm.engine import events
+from seedfsm.engine.events import Answer, Ask, Event, Fire
 from seedfsm.spec.resolved import EventType, Spec
 from seedfsm.testing.moves import BOUNDS
 from seedfsm.testing.stage import Stage, Turn, world_facts
@@ -23,7 +25,7 @@ class Repertoire:
 
     def __init__(self, spec: Spec, extra: Iterable[Event] = ()) -> None:
         self.spec = spec
-        self._paths = [path for path in spec.examples.paths if _is_plain(path)] or ["example.txt"]
+        self._paths = [path for path in examples(spec).paths if _is_plain(path)] or ["example.txt"]
         facts = world_facts(spec).items()
         self._facts = [{name: value} for name, values in facts for value in values] or [{}]
         triggers = [e for e in spec.events.values() if e.name in spec.document.triggers.agent]
@@ -33,12 +35,12 @@ class Repertoire:
             *([Fire(e.name, argument) for argument in self._arguments(e)] for e in triggers),
             *([self._question(e, argument) for argument in self._arguments(e)] for e in questions),
         ]
-        commands = [*spec.examples.commands, *spec.examples.writes] or ["echo x > example.txt"]
+        commands = [*examples(spec).commands, *examples(spec).writes] or ["echo x > example.txt"]
         kinds: list[Sequence[Event]] = [
             [event for each in self.moves for event in each],
-            *[[events.Write(path, "") for path in self._paths]] * 2,
-            [events.Read(path) for path in self._paths],
-            list(map(events.Run, _disarmed(commands))),
+            *[[Write(path, "") for path in self._paths]] * 2,
+            [Read(path) for path in self._paths],
+            list(map(Run, _disarmed(commands))),
             [events.Stop(), events.SessionEnd()],
             list(extra),
         ]

@@ -5,20 +5,20 @@ from collections.abc import Iterator, Mapping
 
 from attrs import evolve, field, frozen
 
+from seedfsm.coding.surfaces import Atlas
+from seedfsm.coding.tables import Tool, tables
+from seedfsm.coding.tools import Translator
+from seedfsm.coding.world import World
 from seedfsm.core.choices import domains
-from seedfsm.core.context import Context
-from seedfsm.core.events import Event
 from seedfsm.core.state import Record, pending_work
 from seedfsm.core.step import step
-from seedfsm.core.surfaces import Atlas
+from seedfsm.engine.context import Context
+from seedfsm.engine.events import Event
+from seedfsm.engine.governor import Governor
 from seedfsm.errors import InputError
-from seedfsm.governor.governor import Governor
-from seedfsm.governor.tools import Translator
-from seedfsm.spec.model import Tool
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.terms import Value
 from seedfsm.testing.moves import BOUNDS
-from seedfsm.workspace.world import World
 
 Tools = Mapping[str, Tool | Translator]
 _FROM_THE_EVENT = {"session", "subagent", "serial", "plugin", "file", "name", "is_test", "words"}
@@ -45,7 +45,7 @@ def world_facts(spec: Spec) -> dict[str, list[Value]]:
     """The values of each fact that the world supplies, and not the event."""
     given = {
         *_FROM_THE_EVENT,
-        *spec.document.layout.families,
+        *tables(spec).layout.families,
         *(e.arg for e in spec.events.values()),
     }
     choices = domains(spec, BOUNDS.names())
@@ -76,7 +76,7 @@ class Stage:
 
     def position(self) -> dict[str, Value]:
         """The state, less its text, which steers nothing and may hold serial numbers."""
-        state, charts = self.governor.state, self.spec.charts.values()
+        state, charts = self.governor.state, self.spec.machines.values()
         text = {key for c in charts for key, type_ in c.variables.items() if type_.kind == "text"}
         records = {"": state.values, **{f"jobs[{id_}].": job for id_, job in state.jobs.items()}}
         return {

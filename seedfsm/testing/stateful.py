@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from seedfsm.check import Bounds
 from seedfsm.check.model import Model
-from seedfsm.core.events import Event
+from seedfsm.engine.events import Event
 from seedfsm.errors import InputError
 from seedfsm.spec.loader import SpecSource, as_spec
 from seedfsm.testing.integration import Comparison, Connect
@@ -46,7 +46,7 @@ def stateful_test(
     def test() -> None:
         __tracebackhide__ = True
         loaded = as_spec(spec)
-        if not loaded.claims and connect is None:
+        if not loaded.invariants and connect is None:
             raise InputError("the spec has no invariants; they belong in tests/invariants.toml")
         referee = Referee(Model(loaded, bounds))
         moves = _find(walks(referee.model, st.just(steps)), referee.violation, runs, seed)

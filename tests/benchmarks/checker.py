@@ -12,8 +12,8 @@ import tempfile
 from pathlib import Path
 
 from seedfsm.spec.loader import load_spec
-from tests.spin.promela import Model
-from tests.spin.search import commands, result
+from tests.check.spin.promela import Model
+from tests.check.spin.search import commands, result
 
 ROUNDS = 5
 LEVELS = ("-O0", "-Og", "-O1", "-O2")

@@ -9,7 +9,7 @@ from pathlib import Path
 from attrs import evolve
 
 from seedfsm import Fire, Prompt
-from seedfsm.governor import journal
+from seedfsm.engine import journal
 from tests.repo import Repo
 from tests.resident import transports
 

@@ -53,7 +53,7 @@ first = "hush"
 
 def frozen(spec, state):
     """A state that can be hashed, with its counters back at 0."""
-    variables = [each for chart in spec.charts.values() for each in chart.variables.items()]
+    variables = [each for chart in spec.machines.values() for each in chart.variables.items()]
     counters = {key for key, type_ in variables if type_.kind == "counter"}
     return tuple(
         tuple(sorted((key, 0 if key in counters else value) for key, value in record.items()))
@@ -81,7 +81,7 @@ def broken_steps(spec, state, event, job, facts):
     new = {**unborn, "id": str(len(state.jobs) + 1)}
     target = {"new": new, "arg": state.jobs.get(job)}.get(event.target, state.job or NO_JOB)
     broken = ["overlapping rows"] * bool(result.refusal and result.refusal.kind == "overlap")
-    for claim in spec.claims:
+    for claim in spec.invariants:
         if claim.kind != ("never_refused" if result.refusal else "step"):
             continue
         if result.first and Performs(result.first) not in [*walk(claim.when), *walk(claim.then)]:
@@ -124,7 +124,7 @@ def check(spec, bounds):
                     if successor not in depth:
                         depth[successor] = depth[key] + 1
                         queue.append(successor)
-    for claim in spec.claims:
+    for claim in spec.invariants:
         judged = {start: set()} if claim.kind == "initially" else edges
         of_states = claim.kind not in ("step", "never_refused")
         if of_states and (bad := list(_lacking(spec, bounds, claim, judged))):

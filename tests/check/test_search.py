@@ -75,7 +75,7 @@ def test_remembered_outcomes_equal_plain_steps_in_every_state(write, seed, name,
         state = model.packing.unpack(code)
         assert pack(state) == code
         remembered = [
-            (a.event.name, a.job, o.facts, o.refusal, o.first, o.rules, code & o.keep | o.put)
+            (a.event.name, a.job, o.facts, o.refusal, o.first, o.rows, code & o.keep | o.put)
             for a in model.actions
             for o in a.outcomes(code)
         ]
@@ -86,7 +86,7 @@ def test_remembered_outcomes_equal_plain_steps_in_every_state(write, seed, name,
                 t.facts,
                 t.step.refusal,
                 t.step.first,
-                t.step.rules,
+                t.step.rows,
                 pack(t.step.state),
             )
             for t in model.transitions(state)
@@ -112,7 +112,7 @@ def test_a_search_that_stops_at_its_limit_is_never_ok(seed):
     assert verify(seed, SMALL, max_states=needed).ok
     report = verify(seed, SMALL, max_states=needed - 1)
     assert (report.ok, report.complete, report.violations) == (False, False, ())
-    assert str(report).startswith(f"INCOMPLETE: seed: {len(seed.claims)} invariants")
+    assert str(report).startswith(f"INCOMPLETE: seed: {len(seed.invariants)} invariants")
 
 
 def test_a_long_search_reports_progress(seed):

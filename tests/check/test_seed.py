@@ -16,7 +16,7 @@ def extend(write, text):
 def test_seed_passes_with_no_dead_row(seed):
     report = verify(seed)
     assert (report.ok, report.warnings) == (True, ())
-    assert all(claim.description for claim in seed.claims)
+    assert all(claim.description for claim in seed.invariants)
 
 
 def test_every_mutant_of_seed_is_caught_or_behaves_the_same(seed):

@@ -14,9 +14,9 @@ from seedfsm.check.model import Model
 from seedfsm.check.space import earliest
 from seedfsm.check.verification import explore
 from seedfsm.core.choices import branches
-from seedfsm.core.moves import offers
 from seedfsm.core.step import step
-from seedfsm.core.teach import lesson_for, suggestions
+from seedfsm.engine.moves import offers
+from seedfsm.engine.teach import lesson_for, suggestions
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from tests.spec.files import SEED, load
 
 def test_a_row_reaches_every_leaf_of_a_parent_and_enters_its_first():
     spec = load(SEED + 'machines.lock.on.born = { from = "open", to = "closing" }')
-    found = [(edge.source, edge.to) for edge in edges(spec.charts["lock"], "born")]
+    found = [(edge.source, edge.to) for edge in edges(spec.machines["lock"], "born")]
     assert found == [("editing", "by_request"), ("editing_test", "by_request")]
 
 
@@ -19,8 +19,8 @@ def test_a_row_reaches_every_leaf_of_a_parent_and_enters_its_first():
 @pytest.mark.parametrize("name", ["phase", "lock"])
 def test_the_real_machine_moves_as_step_does(seed, name, events):
     state = after(seed, events)
-    others = {t for chart in seed.charts.values() if chart.name != name for t in chart.rules}
-    for trigger in seed.charts[name].rules.keys() - others:
+    others = {t for chart in seed.machines.values() if chart.name != name for t in chart.rows}
+    for trigger in seed.machines[name].rows.keys() - others:
         result = step(seed, state, trigger, FACTS)
         if result.first or (result.refusal and result.refusal.kind == "interlock"):
             continue
@@ -48,5 +48,5 @@ def test_a_name_that_transitions_also_uses_is_only_a_name(word):
 
 
 def test_compiling_leaves_no_warnings_in_the_users_log(seed, caplog):
-    assert len(list(edges(seed.charts["phase"], "retest"))) == 1
+    assert len(list(edges(seed.machines["phase"], "retest"))) == 1
     assert not [record for record in caplog.records if record.levelname == "WARNING"]

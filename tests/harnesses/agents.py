@@ -7,12 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from seedfsm.adapters.harness import harness_named
-from seedfsm.adapters.hook import respond
-from seedfsm.adapters.install import init
-from seedfsm.governor.install import site_for
+from seedfsm.coding.install import site_for
+from seedfsm.harnesses.harness import harness_named
+from seedfsm.harnesses.hook import respond
+from seedfsm.harnesses.install import init
 
-PAYLOADS = Path(__file__).with_name("payloads")
+PAYLOADS = Path(__file__).parents[1] / "payloads"
 
 
 def wire(repo, harness):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from seedfsm.adapters.harness import harness_named
+from seedfsm.harnesses.harness import harness_named
 from tests.harnesses.agents import captured, refusal, send, specific, wire
 from tests.repo import BODY, HOOK, Repo
 

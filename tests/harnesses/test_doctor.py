@@ -5,8 +5,8 @@ import subprocess
 import pytest
 import tomli_w
 
-from seedfsm.adapters.doctor import examine
-from seedfsm.adapters.harness import NAMES, harness_named
+from seedfsm.harnesses.doctor import examine
+from seedfsm.harnesses.harness import NAMES, harness_named
 from tests.clients import codex
 from tests.clients.process import fresh_home, launcher
 from tests.harnesses.agents import edit_json, wire

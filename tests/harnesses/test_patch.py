@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from seedfsm.adapters.patch import MAX_FILES, parse_patch
 from seedfsm.errors import InputError
+from seedfsm.harnesses.patch import MAX_FILES, parse_patch
 
 KINDS = ["Add File", "Update File", "Delete File", "Move to"]
 names = st.text(st.characters(exclude_categories=["Cc", "Cs", "Zs", "Zl", "Zp"]), min_size=1)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from seedfsm.adapters.harness import harness_named
+from seedfsm.harnesses.harness import harness_named
 from tests.harnesses.agents import PAYLOADS, captured, refusal, send, specific, wire
 from tests.repo import Repo
 

@@ -31,7 +31,7 @@ def _page(spec):
         "## Diagrams",
     ]
     # With one machine, the overview would say the same twice.
-    for machine in [None, *spec.charts] if len(spec.charts) > 1 else spec.charts:
+    for machine in [None, *spec.machines] if len(spec.machines) > 1 else spec.machines:
         parts += [f"### {machine or 'Overview'}", f"```mermaid\n{diagram(spec, machine)}```"]
     return "\n\n".join([*filter(None, parts), "## Tables", table(spec)])
 

@@ -23,7 +23,7 @@ SPECS = {name: load_spec(name) for name in bundled()}
 DRAWINGS = {
     diagram(spec, machine): pytest.param(spec, machine, id=f"{name}-{machine or 'overview'}")
     for name, spec in SPECS.items()
-    for machine in [None, *spec.charts]
+    for machine in [None, *spec.machines]
 }
 MACHINES = [each for each in DRAWINGS.values() if each.values[1]]
 
@@ -114,7 +114,7 @@ def declared_rows(spec, machine):
             )
             for source in row.from_:
                 stays = row.to is None or (
-                    row.to == source and source in spec.charts[machine].leaves
+                    row.to == source and source in spec.machines[machine].leaves
                 )
                 by = None if stays else spec.events[trigger].by
                 rows.add((source, None if stays else row.to, by, " ".join(words.split())))
@@ -146,7 +146,7 @@ def test_graphviz_draws_every_row_and_nothing_else(spec, machine):
     boxes, arrows = through_graphviz(diagram(spec, machine, "dot"))
     assert drawn_rows(spec, boxes, arrows) == declared_rows(spec, machine)
     leaves = {id_.split("-")[2] for id_ in boxes if id_.count("-") == 2}
-    assert leaves == set(spec.charts[machine].leaves)
+    assert leaves == set(spec.machines[machine].leaves)
 
 
 @pytest.mark.parametrize(("spec", "machine"), DRAWINGS.values())

@@ -68,7 +68,7 @@ def test_a_refactored_spec_is_no_change(seed, variant):
         rows = reversed(machine["on"].items())
         machine["on"] = {name: row[::-1] if isinstance(row, list) else row for name, row in rows}
     data["machines"]["phase"]["on"]["approve_plugin"] = [
-        {"from": leaf} for leaf in sorted(seed.charts["phase"].within["cycle"])
+        {"from": leaf} for leaf in sorted(seed.machines["phase"].within["cycle"])
     ]
     data["guards"]["admission"] = "not (phase != 'gmode' and not job.plugin_lock_approval)"
     data["surfaces"]["soft"]["paths"].append("{plugin}/docs/*.md")

@@ -88,7 +88,7 @@ def test_the_page_offers_what_step_allows(visit, seed, seed_page):
         trigger = dice.choice(sorted(name for name, each in firsts.items() if each.accepted))
         page.locator(f"#moves [data-trigger={trigger}]").first.dispatch_event("click")
         state = firsts[trigger].state
-        leaves = {name: leaf_of(chart, state) or "no job" for name, chart in seed.charts.items()}
+        leaves = {name: leaf_of(chart, state) or "no job" for name, chart in seed.machines.items()}
         assert leaves.items() <= where(page).items()
 
 
@@ -96,7 +96,7 @@ def test_it_is_small_and_fits_a_phone(visit, seed, seed_page):
     assert len(seed_page.encode()) < 2_000_000
     page = visit(seed_page, width=360)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert page.locator("#t-invariants td.yes").count() == len(seed.claims)
+    assert page.locator("#t-invariants td.yes").count() == len(seed.invariants)
     assert "jobs=2, plugins=2" in page.locator("#t-invariants").text_content()
 
 

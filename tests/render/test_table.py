@@ -43,9 +43,9 @@ def markdown_cells(text):
 def test_transition_tables_are_total(name):
     spec = load_spec(name)
     found = grids(spec)
-    for machine, chart in spec.charts.items():
-        assert list(found[machine]) == list(chart.rules)
-        rules = [rule for each in chart.rules.values() for rule in each]
+    for machine, chart in spec.machines.items():
+        assert list(found[machine]) == list(chart.rows)
+        rules = [rule for each in chart.rows.values() for rule in each]
         assert len(found[f"{machine}.rows"]) == len(rules)
         for trigger, cells in found[machine].items():
             assert tuple(cells) == chart.leaves
@@ -54,7 +54,7 @@ def test_transition_tables_are_total(name):
                     str(number)
                     for number, rule in enumerate(rules, 1)
                     if rule.trigger == trigger
-                    and any(leaf in chart.within[source] for source in rule.row.from_)
+                    and any(leaf in chart.within[source] for source in rule.table.from_)
                 ]
                 assert re.findall(r"\[(\d+)\]", cell) == expected
                 assert (cell == "✗") == (not expected)

@@ -13,8 +13,8 @@ import attrs
 import pytest
 
 import seedfsm
-from seedfsm.adapters.claude_code import HARNESS
-from seedfsm.adapters.install import init
+from seedfsm.harnesses.claude_code import HARNESS
+from seedfsm.harnesses.install import init
 from seedfsm.resident import lifetime, stub
 from seedfsm.resident.server import Server
 from tests.programs import need

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import pytest
 
-from seedfsm.adapters.claude_code import HARNESS
+from seedfsm.coding.site import Site
+from seedfsm.harnesses.claude_code import HARNESS
 from seedfsm.resident import lifetime
-from seedfsm.workspace.site import Site
 
 COMMAND = HARNESS.command
 ON = {"SEEDFSM_RESIDENT": "1"}

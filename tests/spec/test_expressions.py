@@ -163,7 +163,7 @@ def test_specialising_folds_what_the_event_decides_and_keeps_the_meaning(when, f
         with_guards({"using": "event == 'use'"}, "true")
         + f'\n[interlocks]\nit.when = "{when}"\nother.when = "using"'
     )
-    term = spec.barriers[0].when
+    term = spec.interlocks[0].when
     special = specialise(term, "use.it", "agent")
     assert (special.value if isinstance(special, Const) else None) is folded
     view = View.of(initial_state(spec), FACTS)

@@ -4,6 +4,7 @@ import pickle
 
 import pytest
 
+from seedfsm.coding.tables import tables
 from seedfsm.core.state import State, initial_state
 from seedfsm.core.step import step
 from seedfsm.errors import InputError
@@ -17,13 +18,13 @@ BIRTH = {"session": "s", "plugin": "a", "plugin_exists": False, "serial": "1"}
 
 
 def claims(spec):
-    return {claim.name for claim in spec.claims}
+    return {claim.name for claim in spec.invariants}
 
 
 @pytest.mark.parametrize("name", sources.bundled())
 def test_a_bundled_spec_loads_with_its_invariants_and_voice(name):
     spec = load_spec(name)
-    assert spec.claims and spec.voice.refusals
+    assert spec.invariants and spec.voice.refusals
     assert spec.voice_problems == ()
 
 
@@ -47,7 +48,7 @@ def test_the_documented_overrides_take_effect_under_the_invariants_of_seed():
     assert question.approve == "Approve job creation"
     assert spec.document.settings["test_timeout"] == 60
     assert 5 in spec.limits("drift") and 5 not in seed.limits("drift")
-    assert spec.claims == seed.claims
+    assert spec.invariants == seed.invariants
 
     job = {"id": "1", "status": "active", "plugin_lock_approval": "raised"}
     cleared = State({**initial_state(seed).values, "job": "1"}, {"1": job})
@@ -57,10 +58,10 @@ def test_the_documented_overrides_take_effect_under_the_invariants_of_seed():
 
 def test_the_rows_of_a_trigger_are_replaced_whole():
     spec = load(SEED + 'machines.phase.on.bail = { from = "plan" }\nmachines.phase.on.retest = []')
-    [rule] = spec.charts["phase"].rules["bail"]
-    assert (rule.row.from_, rule.row.to, rule.row.set) == (("plan",), None, "")
-    assert spec.charts["phase"].rules["retest"] == ()
-    assert len(spec.charts["phase"].rules["advance"]) == 6
+    [rule] = spec.machines["phase"].rows["bail"]
+    assert (rule.table.from_, rule.table.to, rule.table.set) == (("plan",), None, "")
+    assert spec.machines["phase"].rows["retest"] == ()
+    assert len(spec.machines["phase"].rows["advance"]) == 6
 
 
 def test_false_removes_a_table_a_list_or_a_text_and_sets_a_flag():
@@ -73,9 +74,9 @@ def test_false_removes_a_table_a_list_or_a_text_and_sets_a_flag():
         surfaces.code.sealed = false
         """
     )
-    assert "busy" not in [barrier.name for barrier in spec.barriers]
-    assert (spec.document.layout.notes, spec.document.layout.marker) == ((), None)
-    assert spec.surfaces["code"].sealed is False
+    assert "busy" not in [barrier.name for barrier in spec.interlocks]
+    assert (tables(spec).layout.notes, tables(spec).layout.marker) == ((), None)
+    assert tables(spec).ordered_surfaces()["code"].sealed is False
 
 
 def test_a_file_outranks_its_includes_and_those_outrank_its_parent():
@@ -88,8 +89,8 @@ def test_a_file_outranks_its_includes_and_those_outrank_its_parent():
             "b.toml": 'template = { b = "b", own = "b" }',
         },
     )
-    assert spec.document.template == {name: name for name in ("old", "a", "b", "own")}
-    assert list(spec.charts) == ["door"]
+    assert tables(spec).template == {name: name for name in ("old", "a", "b", "own")}
+    assert list(spec.machines) == ["door"]
 
 
 def test_a_problem_names_the_file_that_set_the_key():

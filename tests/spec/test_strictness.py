@@ -2,6 +2,7 @@
 
 import pytest
 
+from seedfsm.coding.tables import tables
 from tests.spec.files import DOOR, SEED, load, problems
 
 ROW = "machines.phase.on.bail = "
@@ -121,7 +122,7 @@ def test_a_new_surface_takes_its_place_before_another():
         surfaces.secret = { paths = "{project}/.env", before = "wiring" }
         """
     )
-    assert list(spec.surfaces)[:3] == ["hidden", "secret", "wiring"]
+    assert list(tables(spec).ordered_surfaces())[:3] == ["hidden", "secret", "wiring"]
 
 
 def test_a_program_like_another_keeps_what_it_does_not_set():

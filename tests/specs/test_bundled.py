@@ -7,7 +7,7 @@ import pytest
 from seedfsm.check import Bounds, mutate, verify
 from seedfsm.check.model import Model
 from seedfsm.check.verification import explore
-from seedfsm.core.teach import lesson_for
+from seedfsm.engine.teach import lesson_for
 from seedfsm.spec.loader import load_spec
 
 NAMES = ["gate", "research-lab", "tdd"]
@@ -57,7 +57,7 @@ def test_the_voice_has_words_for_every_effect_and_question(spec):
 
 
 def test_tdd_shares_no_machine_with_seed():
-    assert not load_spec("tdd").charts.keys() & load_spec("seed").charts.keys()
+    assert not load_spec("tdd").machines.keys() & load_spec("seed").machines.keys()
 
 
 def test_the_invariants_of_tdd_catch_every_mutant():

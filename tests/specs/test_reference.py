@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from seedfsm.governor.project import Project
-from seedfsm.spec.paths import ANCHORS
+from seedfsm.coding.declaration import ANCHORS
+from seedfsm.coding.project import Project
+from seedfsm.coding.site import Site
 from seedfsm.spec.schema import schemas
-from seedfsm.workspace.site import Site
 
 PAGE = (Path(__file__).parents[2] / "docs/spec-language.md").read_text()
 PROSE = re.sub(r"```.*?```", "", PAGE, flags=re.DOTALL)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft7Validator
 
+from seedfsm.coding.declaration import DOMAIN
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.problems import SpecError
 from seedfsm.spec.schema import schemas
@@ -14,12 +15,12 @@ from seedfsm.spec.schema import schemas
 ROOT = Path(__file__).parents[2]
 FILES = {
     ROOT / f"docs/{kind}.schema.json": json.dumps(schema, indent=1) + "\n"
-    for kind, schema in schemas().items()
+    for kind, schema in schemas(DOMAIN).items()
 }
 
 
 def is_valid(text, kind="spec"):
-    return Draft7Validator(schemas()[kind]).is_valid(tomllib.loads(text))
+    return Draft7Validator(schemas(DOMAIN)[kind]).is_valid(tomllib.loads(text))
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
@@ -30,8 +31,8 @@ def test_the_published_schema_is_sound_and_current(path):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("specs/**/*.toml")), ids=lambda p: str(p)[-30:])
 def test_every_bundled_file_is_valid(path):
-    kind = path.stem if path.stem in schemas() else "spec"
-    Draft7Validator(schemas()[kind]).validate(tomllib.loads(path.read_text()))
+    kind = path.stem if path.stem in schemas(DOMAIN) else "spec"
+    Draft7Validator(schemas(DOMAIN)[kind]).validate(tomllib.loads(path.read_text()))
 
 
 @pytest.mark.parametrize(

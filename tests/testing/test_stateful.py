@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from seedfsm import Answer, Call, Fire, Run, SessionEnd, Tool, Write
+from seedfsm.engine.governor import Governor
 from seedfsm.errors import InputError
-from seedfsm.governor.governor import Governor
 from seedfsm.spec import sources
 from seedfsm.spec.loader import load_spec
 from seedfsm.testing import stateful_test

@@ -120,14 +120,14 @@ def _unpacked_writes(product: Product, pair: Pair) -> str:
     kept = [
         {
             key
-            for chart in model.spec.charts.values()
+            for chart in model.spec.machines.values()
             for key, type_ in chart.variables.items()
             if type_.kind in ("text", "counter")
         }
         for model in (product.old, product.new)
     ]
     old, new = (
-        {a for rule in outcome.rules for a in rule.assignments if a.place.key in kept[0] & kept[1]}
+        {a for rule in outcome.rows for a in rule.assignments if a.place.key in kept[0] & kept[1]}
         for outcome in pair
     )
     return ", ".join(sorted({assignment.place.key for assignment in old ^ new}))
@@ -156,7 +156,7 @@ def _where(
     product: Product, space: Space, side: int, states: States, legal: States
 ) -> Iterator[tuple[str, tuple[str, ...]]]:
     """The machines whose state tells the disagreement from the other times that it is legal."""
-    for name, chart in (product.old, product.new)[side].spec.charts.items():
+    for name, chart in (product.old, product.new)[side].spec.machines.items():
         if not chart.per_job:
             slot = product.packing.slots[None][f"new {name}" if side else name]
             these, usual = (
@@ -232,8 +232,10 @@ def _verdict(
         return f"fired by the {action.event.by}"
     if key[1].startswith("sets "):
         names = key[1].removeprefix("sets ").split(", ")
-        rows = [r for r in outcome.rules if any(a.place.key in names for a in r.assignments)]
-        return "; ".join(" ".join(r.row.set.split()) for r in rows) or f"leaves {', '.join(names)}"
+        rows = [r for r in outcome.rows if any(a.place.key in names for a in r.assignments)]
+        return (
+            "; ".join(" ".join(r.table.set.split()) for r in rows) or f"leaves {', '.join(names)}"
+        )
     if outcome.refusal and outcome.refusal.kind == "state":
         return f"no row for this state of {outcome.refusal.name}"
     return str(trace[-1]).partition(" -> ")[2]

@@ -8,8 +8,8 @@ from attrs import asdict
 
 from seedfsm.check.diff.behaviour import Change, Kind
 from seedfsm.check.diff.samples import expanded
-from seedfsm.spec.resolve import ENGINE_SETTINGS
-from seedfsm.spec.resolved import Claim, Spec
+from seedfsm.coding.tables import tables
+from seedfsm.spec.resolved import Invariant, Spec
 
 NONE = "(none)"
 # What leaves one of these tables is no longer run, compared or judged.
@@ -18,19 +18,19 @@ _ENFORCING = ("suite", "harness settings", "tool", "effect")
 
 def weakened_claims(old: Spec, new: Spec) -> Iterator[Change]:
     """Invariants and examples that the new spec lacks or states differently. Names do not count."""
-    named = {claim.name: claim for claim in new.claims}
-    for claim in old.claims:
-        if not any(_same(claim, other) for other in new.claims):
+    named = {claim.name: claim for claim in new.invariants}
+    for claim in old.invariants:
+        if not any(_same(claim, other) for other in new.invariants):
             now = named[claim.name].statement if claim.name in named else NONE
             yield Change("weakened", "invariant", claim.name, claim.statement, now)
     for key, was, now in _edits(asdict(old.examples), asdict(new.examples)):
         yield Change("changed" if was == NONE else "weakened", "example", key, was, now)
-    for claim in new.claims:
-        if not any(claim.name == other.name or _same(claim, other) for other in old.claims):
+    for claim in new.invariants:
+        if not any(claim.name == other.name or _same(claim, other) for other in old.invariants):
             yield Change("changed", "invariant", claim.name, NONE, claim.statement)
 
 
-def _same(one: Claim, other: Claim) -> bool:
+def _same(one: Invariant, other: Invariant) -> bool:
     """The same text can stand for other leaves, once a state is added under a parent."""
     meanings = [(each.kind, each.when, each.then, each.each_job) for each in (one, other)]
     return meanings[0] == meanings[1] or one.statement == other.statement
@@ -53,14 +53,17 @@ def _tables(spec: Spec, other: Spec) -> Mapping[str, Mapping[str, Any]]:
     document, shared = spec.document, other.document
     surfaces = {
         name: {**asdict(surface), "before": None, "paths": _patterns(surface.paths)}
-        for name, surface in spec.surfaces.items()
+        for name, surface in tables(spec).ordered_surfaces().items()
     }
     questions = {
         name: {**asdict(question), "min_words": None, "description": None, "cautions": None}
         for name, question in document.questions.items()
     }
     return {
-        "surface": {**surfaces, "(order)": " > ".join(n for n in surfaces if n in other.surfaces)},
+        "surface": {
+            **surfaces,
+            "(order)": " > ".join(n for n in surfaces if n in tables(other).ordered_surfaces()),
+        },
         "question": questions,
         "argument": {
             name: event.arg
@@ -69,26 +72,26 @@ def _tables(spec: Spec, other: Spec) -> Mapping[str, Mapping[str, Any]]:
         },
         "work": {
             f"{name}.{leaf}": work
-            for name, chart in spec.charts.items()
+            for name, chart in spec.machines.items()
             for leaf, work in chart.work.items()
-            if name in other.charts and leaf in other.charts[name].leaves
+            if name in other.machines and leaf in other.machines[name].leaves
         },
         "effect": {name: kind for name, kind in document.effects.items() if name in shared.effects},
         # A setting that only one spec has was renamed or inlined, and shows in the steps if at all.
         "setting": {
             k: v
             for k, v in document.settings.items()
-            if k in shared.settings or k in ENGINE_SETTINGS
+            if k in shared.settings or k in spec.domain.settings
         },
-        "layout": asdict(document.layout),
-        "suite": {**asdict(document.suite), "pytest_config": None},
-        "pytest": {"config": document.suite.pytest_config},
-        "shell": asdict(document.shell),
-        "tool": {name: asdict(tool) for name, tool in document.tools.items()},
+        "layout": asdict(tables(spec).layout),
+        "suite": {**asdict(tables(spec).suite), "pytest_config": None},
+        "pytest": {"config": tables(spec).suite.pytest_config},
+        "shell": asdict(tables(spec).shell),
+        "tool": {name: asdict(tool) for name, tool in tables(spec).tools.items()},
         "harness settings": {
-            name: asdict(each) for name, each in document.harness_settings.items()
+            name: asdict(each) for name, each in tables(spec).harness_settings.items()
         },
-        "template": document.template,
+        "template": tables(spec).template,
     }
 
 

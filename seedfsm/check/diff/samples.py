@@ -11,11 +11,12 @@ from collections.abc import Iterable, Iterator
 import bracex
 
 from seedfsm.check.diff.behaviour import Attempt, Change
-from seedfsm.core.disk import Disk
-from seedfsm.core.surfaces import Atlas, Places
+from seedfsm.coding.declaration import ANCHORS
+from seedfsm.coding.disk import Disk
+from seedfsm.coding.programs import Program
+from seedfsm.coding.surfaces import Atlas, Places
+from seedfsm.coding.tables import tables
 from seedfsm.errors import InputError
-from seedfsm.spec.paths import ANCHORS
-from seedfsm.spec.programs import Program
 from seedfsm.spec.resolved import Spec
 
 MAX_CROSSED = 10_000  # paths made of one pattern's directory and another's file name
@@ -39,7 +40,9 @@ def expanded(patterns: Iterable[str]) -> list[str]:
 
 def moved_paths(old: Spec, new: Spec) -> Iterator[Attempt | Change]:
     """One path for each pair of surfaces that paths moved between, and for the seal."""
-    maps = [(list(spec.surfaces.items()), spec.document.layout) for spec in (old, new)]
+    maps = [
+        (list(tables(spec).ordered_surfaces().items()), tables(spec).layout) for spec in (old, new)
+    ]
     if maps[0] == maps[1]:
         return
     atlases, seen = (Atlas(old, _PLACES), Atlas(new, _PLACES)), set[object]()
@@ -69,9 +72,14 @@ def governing(spec: Spec, event: str) -> str | None:
 
 
 def _sample_paths(*specs: Spec) -> list[str]:
-    layouts = [spec.document.layout for spec in specs]
+    layouts = [tables(spec).layout for spec in specs]
     plugins = sorted({path.replace("*", "a") for each in layouts for path in each.plugins})
-    patterns = [path for spec in specs for each in spec.surfaces.values() for path in each.paths]
+    patterns = [
+        path
+        for spec in specs
+        for each in tables(spec).ordered_surfaces().values()
+        for path in each.paths
+    ]
     for layout in layouts:
         unwatched = [path for group in layout.unwatched.values() for path in group]
         patterns += [
@@ -104,10 +112,10 @@ def _instances(pattern: str) -> Iterator[str]:
 
 def moved_commands(old: Spec, new: Spec) -> Iterator[Attempt | Change]:
     """For each program whose entry changed, a command that is now judged in another way."""
-    shells = old.document.shell, new.document.shell
+    shells = tables(old).shell, tables(new).shell
     if shells[0] == shells[1]:
         return
-    from seedfsm.core.shell import analyse  # the shell's grammar is slow to import
+    from seedfsm.coding.shell import analyse  # the shell's grammar is slow to import
 
     samples = {"": ["some-program a", "$x a", "x=1"]}
     for name in sorted({*shells[0].programs, *shells[1].programs}):

@@ -1,6 +1,0 @@
-"""List what a Claude Code plugin or settings file would do to a session, without running it."""
-
-from seedfsm.adapters.audit.layout import audit
-from seedfsm.adapters.audit.model import Audit, Concern, Finding, Mechanism, Posture
-
-__all__ = ["Audit", "Concern", "Finding", "Mechanism", "Posture", "audit"]

@@ -1,0 +1,141 @@
+"""The seal: what the guarded files should be, and how they differ from that.
+
+The store's memory holds
+
+- "seal": the vault tree of every guarded file;
+- "frozen": tests that were edited under the present lock and then frozen again;
+- "breach": each file that differs, as it was found;
+- "tainted": versions that were part of a breach or a revert, which history can never bring back.
+"""
+
+import functools
+from collections.abc import Callable, Iterable
+
+from seedfsm.coding.facts import path_facts
+from seedfsm.coding.files import (
+    Changes,
+    WorkTree,
+    differences,
+    inside,
+    overlay,
+)
+from seedfsm.coding.scan import UNREADABLE, Keep
+from seedfsm.coding.settings import enforces_the_same
+from seedfsm.coding.surfaces import Atlas
+from seedfsm.coding.tables import tables
+from seedfsm.coding.vault import LINK, Files
+from seedfsm.core.evaluate import View, function
+from seedfsm.engine.context import Context
+
+_REMEMBERED = 100_000  # paths
+
+
+@functools.lru_cache(maxsize=8)
+def sealed_paths(atlas: Atlas) -> Keep:
+    settings = tables(atlas.spec).harness_settings
+    return _keep(atlas, lambda path: path in settings or atlas.is_sealed(atlas.locate(path)))
+
+
+@functools.lru_cache(maxsize=8)
+def watched_paths(atlas: Atlas) -> Keep:
+    """What a lock tests and commits: the sealed files, and the notes and docs beside them."""
+    return _keep(atlas, lambda p: not (atlas.is_unwatched(p) or atlas.is_private(atlas.locate(p))))
+
+
+def _keep(atlas: Atlas, keep_file: Callable[[str], bool]) -> Keep:
+    @functools.lru_cache(maxsize=_REMEMBERED)
+    def keep(path: str) -> bool:
+        return not atlas.is_unwatched(path) if path.endswith("/") else keep_file(path)
+
+    return keep
+
+
+def only_sealed(atlas: Atlas, files: Files) -> Files:
+    keep = sealed_paths(atlas)
+    return {path: entry for path, entry in files.items() if keep(path)}
+
+
+class Seal:
+    def __init__(self, tree: WorkTree) -> None:
+        self.tree, self.vault = tree, tree.vault
+        self._files = functools.lru_cache(maxsize=2)(
+            lambda atlas, seal: only_sealed(atlas, tree.vault.files(seal))
+        )
+
+    def files(self, context: Context) -> Files:
+        return self._files(context.atlas, context.memory["seal"])
+
+    def on_disk(self, atlas: Atlas) -> Files:
+        starts = [*atlas.guarded_roots(), *tables(atlas.spec).harness_settings]
+        return self.tree.scan(starts, sealed_paths(atlas))
+
+    def expected(self, context: Context) -> Files:
+        frozen = self._frozen(context)
+        return overlay(self.files(context), frozen) if frozen else self.files(context)
+
+    def uncovered(self, context: Context) -> Changes:
+        """The differences that no open lock covers. Each version found is saved in the vault."""
+        expected = self.expected(context)
+        found = differences(self.on_disk(context.atlas), expected)
+        saved = self.tree.save(
+            {path: entry for path, entry in found.items() if not _is_covered(context, path)},
+            strict=False,
+        )
+        return {
+            path: entry
+            for path, entry in saved.items()
+            if not self._same_settings(context, path, expected.get(path), entry)
+        }
+
+    def with_plugin(self, context: Context, directory: str, files: Files) -> Changes:
+        """The changes that make one plugin's seal these files."""
+        return differences(
+            only_sealed(context.atlas, files), inside(self.files(context), directory)
+        )
+
+    def renew(self, context: Context, changes: Changes) -> None:
+        changes = self.tree.save(changes)
+        context.memory["seal"] = self.vault.keep_seal(overlay(self.files(context), changes))
+        frozen = {path: e for path, e in self._frozen(context).items() if path not in changes}
+        context.memory["frozen"] = {context.lock("id"): frozen} if frozen else {}
+        # A version that passed its tests, or that the operator kept, is tainted no longer.
+        kept = set(_marks(changes))
+        context.memory["tainted"] = [m for m in context.memory.get("tainted", []) if m not in kept]
+        context.evidence |= {"seal": context.memory["seal"], "paths": list(changes)}
+
+    def freeze(self, context: Context, path: str) -> None:
+        entry = self.tree.snapshot([path], sealed_paths(context.atlas)).get(path)
+        context.memory["frozen"] = {context.lock("id"): {**self._frozen(context), path: entry}}
+
+    def taint(self, context: Context, changes: Changes) -> None:
+        context.memory["tainted"] = sorted({*context.memory.get("tainted", []), *_marks(changes)})
+
+    def untainted(self, context: Context, changes: Changes) -> list[str]:
+        tainted = set(context.memory.get("tainted", []))
+        return [p for p, mark in zip(changes, _marks(changes), strict=True) if mark not in tainted]
+
+    def _frozen(self, context: Context) -> Changes:
+        frozen: Changes = context.memory.get("frozen", {}).get(context.lock("id"), {})
+        return frozen
+
+    def _same_settings(self, context: Context, path: str, *entries: str | None) -> bool:
+        keys = tables(context.spec).harness_settings.get(path)
+        if keys is None or any(entry and entry.startswith((LINK, UNREADABLE)) for entry in entries):
+            return False
+        sealed, now = (self.vault.data(entry) if entry else b"" for entry in entries)
+        return enforces_the_same(path, keys, sealed, now)
+
+
+def _is_covered(context: Context, path: str) -> bool:
+    """A lock covers what its holder may write. Interlocks say when, not what, and are not asked."""
+    location = context.atlas.locate(path)
+    permit = context.spec.events.get(f"write.{location.surface}")
+    if permit is None or not context.lock("holder"):
+        return False
+    facts = {"session": context.lock("holder"), **path_facts(context.atlas, location)}
+    view = View.of(context.state, dict.fromkeys(context.spec.facts) | facts)
+    return all(function(check.test)(view) for check in permit.checks)
+
+
+def _marks(changes: Changes) -> Iterable[str]:
+    return (f"{entry} {path}" for path, entry in changes.items())

@@ -1,0 +1,71 @@
+"""What a shell knows at one point of a command. Where the command branches, there are several."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeAlias
+
+import attrs
+
+from seedfsm.coding.shell.syntax import UNTOLD
+
+MAX_SCOPES = 8
+MAX_VARIABLES = 500
+
+# The text in a pipe. It is lazy because listing what `find` prints is slow and seldom needed.
+Stream: TypeAlias = Callable[[], str]
+
+
+def untold() -> str:
+    return UNTOLD
+
+
+@attrs.frozen
+class Scope:
+    """`succeeded` and `output` describe the last command. None: it could go either way."""
+
+    cwd: str
+    variables: Mapping[str, str]
+    pushed: tuple[str, ...] = ()
+    succeeded: bool | None = None
+    output: Stream = attrs.field(default=untold, eq=False)
+
+    def get(self, name: str) -> str:
+        return self.cwd if name == "PWD" else self.variables.get(name, UNTOLD)
+
+    def assign(self, values: Mapping[str, str]) -> "Scope":
+        variables = {**self.variables, **values}
+        if len(variables) > MAX_VARIABLES:
+            variables = {name: variables[name] for name in self.variables}
+        return Scope(self.cwd, variables, self.pushed)
+
+    def given(self, arguments: list[str], joined: str) -> "Scope":
+        """With `arguments` as `$1` to `$9`, and `joined` as `$@`."""
+        values = dict(zip("123456789", [*arguments, *[""] * 9], strict=False))
+        return self.assign({**values, "@": joined})
+
+    def at(self, cwd: str) -> "Scope":
+        return Scope(cwd, self.variables, self.pushed)
+
+    def after(self, succeeded: bool | None = None, output: Stream = untold) -> "Scope":
+        return Scope(self.cwd, self.variables, self.pushed, succeeded, output)
+
+
+def merge(scopes: Iterable[Scope], limit: int = MAX_SCOPES) -> list[Scope]:
+    """At most `limit` distinct scopes. Past it, variables are given up first, then directories."""
+    distinct: list[Scope] = []
+    for scope in scopes:
+        if scope not in distinct:
+            distinct.append(scope)
+        if len(distinct) > limit:
+            directories = dict.fromkeys(s.cwd for s in distinct)
+            distinct = [_common([s for s in distinct if s.cwd == cwd]) for cwd in directories]
+        if len(distinct) > limit:
+            distinct = [_common(distinct)]
+    return distinct
+
+
+def _common(scopes: list[Scope]) -> Scope:
+    first = scopes[0]
+    return Scope(
+        first.cwd if all(scope.cwd == first.cwd for scope in scopes) else UNTOLD,
+        {k: v for k, v in first.variables.items() if all(s.get(k) == v for s in scopes)},
+    )

@@ -1,0 +1,116 @@
+"""Where a project and its store are. Finding them starts no process."""
+
+import functools
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import ClassVar
+from urllib.parse import quote
+
+from attrs import frozen
+
+from seedfsm.coding.surfaces import Places
+from seedfsm.errors import WorkspaceError
+
+SPEC_DIRECTORY = ".seedfsm"
+SPEC_FILE = f"{SPEC_DIRECTORY}/spec.toml"
+_CONFIG_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME")
+
+
+@frozen
+class Site:
+    VARIABLES: ClassVar = ("HOME", *_CONFIG_VARIABLES)  # all that `places` reads
+
+    root: Path  # where `init` ran
+    top: Path  # of the git work tree
+    git_directory: Path
+
+    @classmethod
+    def at(cls, directory: Path) -> "Site | None":
+        """The site that `init` would use here; None outside a git work tree."""
+        return cls._at(os.path.realpath(directory))
+
+    @classmethod
+    def _at(cls, root: str) -> "Site | None":
+        for top in _upwards(root):
+            link = os.path.join(top, ".git")
+            if os.path.isfile(link):
+                target = os.fsdecode(Path(link).read_bytes()).removeprefix("gitdir:").strip()
+                return _site(root, top, os.path.realpath(os.path.join(top, target)))
+            if os.path.isdir(link):
+                return _site(root, top, os.path.realpath(link) if os.path.islink(link) else link)
+        return None
+
+    @classmethod
+    def find(cls, start: Path | str) -> "Site | None":
+        """The nearest governed project at or above a directory."""
+        sites = map(cls._at, _upwards(os.path.realpath(start)))
+        return next((site for site in sites if site and os.path.isdir(site.vault)), None)
+
+    @classmethod
+    def require(cls, *starts: Path | str) -> "Site":
+        for start in starts:
+            if site := cls.find(start):
+                return site
+        raise WorkspaceError(
+            f"{starts[0]} is not in a governed project. The operator runs `seedfsm init` at the"
+            " project's root; each clone and each worktree elsewhere needs its own."
+        )
+
+    @property
+    def store(self) -> Path:
+        own = self.git_directory / "seedfsm"
+        if self.root == self.top:
+            return own
+        return own / "projects" / quote(os.fsencode(self.root.relative_to(self.top)), safe="")
+
+    @property
+    def database(self) -> Path:
+        return self.store / "state.db"
+
+    @functools.cached_property
+    def vault(self) -> Path:
+        return self.store / "vault"
+
+    @property
+    def bin(self) -> Path:
+        """Holds only the `seedfsm` launcher, so that putting it on a PATH shadows nothing else."""
+        return self.store / "bin"
+
+    @property
+    def common_directory(self) -> Path:
+        """The git directory that all worktrees share."""
+        link = self.git_directory / "commondir"
+        shared = os.fsdecode(link.read_bytes()).strip() if link.is_file() else "."
+        return (self.git_directory / shared).resolve()
+
+    def places(self, environ: Mapping[str, str]) -> Places:
+        package = Path(__file__).parent.parent
+        anchors = [
+            ("{store}", self.git_directory / "seedfsm"),
+            ("{git}", self.common_directory),
+            ("{git}", self.top / ".git"),
+            ("{program}", package),
+            ("{program}", package / "specs"),
+            ("{program}", Path(sys.executable).with_name("seedfsm")),
+            *(("{config}", Path(environ[name])) for name in _CONFIG_VARIABLES if environ.get(name)),
+        ]
+        return Places(
+            str(self.root),
+            os.path.realpath(environ.get("HOME") or Path.home()),
+            tuple((anchor, str(path.resolve())) for anchor, path in anchors),
+            ignore_case=(self.top / ".GIT").exists(),
+        )
+
+
+# Every event looks for its project, and building `Path`s would cost more than judging it.
+@functools.lru_cache(maxsize=64)
+def _site(root: str, top: str, git_directory: str) -> Site:
+    return Site(Path(root), Path(top), Path(git_directory))
+
+
+def _upwards(directory: str) -> Iterator[str]:
+    yield directory
+    while directory != (directory := os.path.dirname(directory)):
+        yield directory

@@ -1,0 +1,1 @@
+"""Claude Code, Codex and Gemini: their payloads, their wiring and `doctor`."""

@@ -1,0 +1,162 @@
+"""Merging seedfsm's hooks into a harness's JSON settings, and taking them out again."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from seedfsm.coding.files import replace_file
+from seedfsm.coding.settings import parse_settings
+from seedfsm.coding.site import Site
+from seedfsm.errors import InputError
+from seedfsm.harnesses.harness import NAMES, PROGRAM, Harness, Json
+
+_OURS = re.compile(rf"seedfsm\b.*\bhook\W+({'|'.join(NAMES)})\b")
+_LAUNCHER = """#!/bin/sh
+case $1 in fire | status | ask | log | doctor)
+  if [ -d {store} ] && [ ! -w {store} ]; then
+    echo "seedfsm: the sandbox shuts out the store. Run 'seedfsm $1' at the start of a command," \\
+      "with literal arguments, and the hook runs it for you." >&2
+    exit 1
+  fi
+esac
+exec {program} "$@"
+"""
+
+
+def read(path: Path) -> Json:
+    return parse(path, path.read_bytes() if path.is_file() else b"")
+
+
+def parse(path: Path, data: bytes) -> Json:
+    try:
+        return parse_settings(path.name, data)
+    except ValueError as error:
+        raise InputError(f"{path} cannot be read as settings: {error}") from None
+
+
+def is_installed(harness: Harness, site: Site) -> bool:
+    return _receipt(harness, site).exists()
+
+
+def was_ever_wired(site: Site) -> bool:
+    return (site.store / "wired").exists()
+
+
+def installed(harness: Harness, site: Site) -> Json:
+    """What `init` added to the settings, as distinct from what the user had there."""
+    return read(_receipt(harness, site))
+
+
+def installed_at(harness: Harness, site: Site) -> Path:
+    """Where the project was when it was wired."""
+    note = _receipt(harness, site).with_suffix(".root")
+    return Path(os.fsdecode(note.read_bytes())) if note.exists() else site.root
+
+
+def rewired(settings: Json, old: Json, new: Json, path: Path) -> Json:
+    """The settings without the wiring `old`, and with `new`."""
+    try:
+        return dict(_merged(_without(settings, old), new))
+    except TypeError as error:
+        raise InputError(f"{path}: {error}. Mend that first; nothing was changed.") from None
+
+
+def encode(settings: Json) -> bytes:
+    return (json.dumps(settings, indent=2, ensure_ascii=False) + "\n").encode(
+        errors="backslashreplace"
+    )
+
+
+def write(harness: Harness, site: Site, new: Json) -> None:
+    """Replace the installed wiring by `new`; by nothing, if that is empty."""
+    path, receipt, old = (
+        site.root / harness.settings,
+        _receipt(harness, site),
+        installed(harness, site),
+    )
+    before = read(path)
+    after = rewired(before, old, new, path)
+    if new:
+        replace_file(receipt, encode(_without(new, _without(before, old), handlers=False)))
+        replace_file(receipt.with_suffix(".root"), os.fsencode(site.root))
+        write_launcher(site)
+    if not after:
+        path.unlink(missing_ok=True)
+    elif after != before:
+        replace_file(path, encode(after))
+    if not new:
+        receipt.unlink(missing_ok=True)
+
+
+def write_launcher(site: Site) -> None:
+    """The `seedfsm` that the agent and the spec's own test run."""
+    script = _LAUNCHER.format(store=shlex.quote(str(site.store)), program=shlex.join(PROGRAM))
+    replace_file(site.bin / "seedfsm", os.fsencode(script), 0o700)
+
+
+def handlers(settings: Json) -> Iterator[tuple[str, Any, Json]]:
+    """Each of seedfsm's handlers, after its event and its matcher."""
+    hooks = settings.get("hooks")
+    for event, groups in hooks.items() if isinstance(hooks, dict) else ():
+        for group in groups if isinstance(groups, list) else ():
+            if isinstance(group, dict) and isinstance(group.get("hooks"), list):
+                yield from ((event, group.get("matcher"), h) for h in group["hooks"] if _is_ours(h))
+
+
+def missing(harness: Harness, site: Site) -> list[str]:
+    """The events whose handler is no longer as `init` wrote it."""
+    path, wanted = site.root / harness.settings, installed(harness, site)
+    try:
+        settings = read(path)
+        rewired(settings, {}, wanted, path)  # a harness drops a file with an ill-typed value
+    except InputError:
+        settings = {}
+    present = list(handlers(settings))
+    return [wired[0] for wired in handlers(wanted) if wired not in present]
+
+
+def _receipt(harness: Harness, site: Site) -> Path:
+    return site.store / "wired" / f"{harness.name}.json"
+
+
+def _is_ours(handler: object) -> bool:
+    if not isinstance(handler, dict):
+        return False
+    return bool(_OURS.search(f"{handler.get('command')} {handler.get('args', '')}"))
+
+
+def _merged(base: Any, extra: Any, key: str = "") -> Any:
+    if type(base) is not type(extra):
+        raise TypeError(f"{key} should be {'a list' if isinstance(extra, list) else 'an object'}")
+    if isinstance(extra, list):
+        return base + [item for item in extra if item not in base]
+    if isinstance(extra, dict):
+        return base | {k: _merged(base.get(k, type(v)()), v, k) for k, v in extra.items()}
+    return extra
+
+
+def _without(base: Any, gone: Any, *, handlers: bool = True) -> Any:
+    """Less the items of `gone`, our handlers if `handlers`, and whatever that leaves empty."""
+    if isinstance(base, list):
+        kept = [
+            item
+            for item in base
+            if not (isinstance(gone, list) and item in gone and isinstance(item, str))
+        ]
+        if not handlers:
+            return kept
+        trimmed = [(item, _without(item, None)) for item in kept if not _is_ours(item)]
+        return [
+            new for old, new in trimmed if new == old or not isinstance(new, dict) or "hooks" in new
+        ]
+    if isinstance(base, dict):
+        inner = gone if isinstance(gone, dict) else {}
+        trimmed = [
+            (key, _without(value, inner.get(key), handlers=handlers)) for key, value in base.items()
+        ]
+        return {key: value for key, value in trimmed if value or value == base[key]}
+    return base

@@ -1,1 +1,0 @@
-"""The project on disk: its seal and vault, its git repository and its tests."""

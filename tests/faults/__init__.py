@@ -1,5 +1,0 @@
-"""Crashes, full disks, races and damage. SEEDFSM_LONG_TESTS=1 runs the long forms."""
-
-import pytest
-
-pytest.register_assert_rewrite("tests.faults.bench", "tests.faults.scenes")
