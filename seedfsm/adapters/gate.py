@@ -26,7 +26,7 @@ class ToolCall:
     arguments: Any  # as the model gave them; the governor checks them
     id: str | None
 
-    def with_defaults(self, properties: Mapping[str, Any]) -> "ToolCall":
+    def with_defaults(self, properties: Mapping[str, Any]) -> ToolCall:
         """As the tool will get it. `properties` are those of its JSON schema."""
         if not isinstance(self.arguments, Mapping):
             return self
@@ -42,7 +42,7 @@ class _Turn:
     """
 
     running: set[str | None] = field(factory=set)
-    lock: "threading.RLock" = field(factory=threading.RLock)
+    lock: threading.RLock = field(factory=threading.RLock)
 
 
 def told(verdict: Verdict) -> str:

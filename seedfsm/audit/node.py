@@ -36,14 +36,14 @@ class Node:
     def source(self) -> str:
         return f"{self.file}: {self.key}" if self.key else self.file
 
-    def __getitem__(self, name: str) -> "Node":
+    def __getitem__(self, name: str) -> Node:
         value = self._as(dict, {}).get(name, ABSENT)
         return evolve(self, value=value, key=f"{self.key}.{name}" if self.key else name)
 
-    def members(self) -> dict[str, "Node"]:
+    def members(self) -> dict[str, Node]:
         return {name: self[name] for name in self._as(dict, {})}
 
-    def elements(self) -> list["Node"]:
+    def elements(self) -> list[Node]:
         return [
             evolve(self, value=value, key=f"{self.key}[{index}]")
             for index, value in enumerate(self._as(list, []))
@@ -62,7 +62,7 @@ class Node:
     def is_object(self) -> bool:
         return self._as(dict, None) is not None
 
-    def required(self) -> "Node":
+    def required(self) -> Node:
         if not self.present:
             self.warn(Concern.MALFORMED, "is required")
         return self

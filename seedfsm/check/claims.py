@@ -77,7 +77,7 @@ class Judge:
                         if states & alike:
                             yield Failure(states & alike, each, {**facts, **result.facts})
 
-    def _steps(self, census: Census) -> Iterator[tuple["_Probe", Action, Outcome, States]]:
+    def _steps(self, census: Census) -> Iterator[tuple[_Probe, Action, Outcome, States]]:
         for action, legal in census.legal.items():
             if probe := self._probe(action.event):
                 every = self._of_actors or self.claim.kind == "never_refused"
@@ -91,7 +91,7 @@ class Judge:
             return outcome.refusal is not None
         return self._of_actors or outcome.first is None or outcome.first in self._effects
 
-    def _probe(self, event: EventType) -> "_Probe | None":
+    def _probe(self, event: EventType) -> _Probe | None:
         """None if the claim holds of this event, whatever it does."""
         label = event.name, event.by
         answers = tuple([label[is_by] in values for is_by, values in self._tests])

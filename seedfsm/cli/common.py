@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 _HEADING = re.compile(r"^(WHY|WHAT TO DO|EXPECTED STATE):", re.MULTILINE)
 
 
-def current_site() -> "Site":
+def current_site() -> Site:
     return site_at(os.getcwd())
 
 
-def site_at(directory: str) -> "Site":
+def site_at(directory: str) -> Site:
     from seedfsm.coding.site import Site
 
     try:
@@ -36,7 +36,7 @@ def site_at(directory: str) -> "Site":
         raise InputError(str(error)) from None
 
 
-def current_project() -> "Project":
+def current_project() -> Project:
     from seedfsm.coding.project import Project
 
     return Project(current_site())
@@ -56,7 +56,7 @@ def ask_governor(*words: str) -> Any:
     return json.loads(reply)
 
 
-def chosen_spec(name: str | None) -> "Spec":
+def chosen_spec(name: str | None) -> Spec:
     """The named spec, else the project's as it is on disk, else seed. None needs `init`."""
     from pathlib import Path
 
@@ -88,7 +88,7 @@ def highlighted(reason: str) -> str:
     )
 
 
-def print_verdict(verdict: "Verdict") -> int:
+def print_verdict(verdict: Verdict) -> int:
     """Returns the exit status."""
     print_outcome(verdict.to_agent, verdict.reason)
     return 0 if verdict.allowed else 1

@@ -180,7 +180,7 @@ def _map_keys(node: Node, key: Key, lines: dict[Key, int], depth: int = 0) -> No
     if node.type in ("pair", "table", "table_array_element"):
         try:
             table = tomllib.loads(f"{(children.pop(0).text or b'').decode()} = 0")
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return
         while table and len(key) <= MAX_NESTING:
             [(name, table)] = table.items()

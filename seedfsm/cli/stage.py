@@ -29,7 +29,7 @@ class Stage:
     _calls: Iterator[int] = field(factory=itertools.count, init=False)
 
     @classmethod
-    def build(cls, root: Path, files: Mapping[str, str]) -> "Stage":
+    def build(cls, root: Path, files: Mapping[str, str]) -> Stage:
         # Nothing of the user's may reach the demo: not their git hooks, nor a session's project.
         environ = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(root.parent)}
         stage = cls(root, environ | {"GIT_CONFIG_NOSYSTEM": "1", "SEEDFSM_RESIDENT": "0"})
@@ -96,7 +96,7 @@ class Stage:
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_text(text)
 
-    def _run(self, *command: str) -> "subprocess.CompletedProcess[str]":
+    def _run(self, *command: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             command,
             cwd=self.root,

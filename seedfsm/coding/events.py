@@ -39,7 +39,7 @@ class Batch(Event):
     actions: tuple[Write | Read | Run, ...]
 
     @classmethod
-    def of(cls, event: Event, actions: tuple[Write | Read | Run, ...]) -> "Batch":
+    def of(cls, event: Event, actions: tuple[Write | Read | Run, ...]) -> Batch:
         """These actions in place of an event, from the same session and call."""
         return cls(actions, **{each.name: getattr(event, each.name) for each in fields(Event)})
 

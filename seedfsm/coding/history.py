@@ -74,7 +74,7 @@ class History(Git):
                 return dirty.keys() - staged.difference(differing)
         return dirty
 
-    def _last_change(self, path: str) -> tuple["History", str]:
+    def _last_change(self, path: str) -> tuple[History, str]:
         [(_, git, inner)] = self._by_repository([path])
         return git, git._log("-1", "--format=%H", "HEAD", "--", *inner).strip()
 

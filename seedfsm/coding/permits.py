@@ -61,7 +61,7 @@ def needs(transaction: Transaction, event: Event) -> Iterator[Need]:
             yield from (Need(f"run.{name}", {}) for name in sorted(analysis.classes))
 
 
-def analyse(transaction: Transaction, event: Event, command: str) -> "Analysis":
+def analyse(transaction: Transaction, event: Event, command: str) -> Analysis:
     from seedfsm.coding import shell  # slow to import, and file tools never need it
 
     atlas = transaction.atlas

@@ -20,7 +20,7 @@ CHOICES = {
 }
 
 
-def _check_choice(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
+def _check_choice(_: object, field: attrs.Attribute[Any], value: Any) -> None:
     choices = CHOICES[field.name].split()
     for word in value.values() if isinstance(value, Mapping) else [value]:
         if word is not None and word not in choices:
@@ -56,15 +56,15 @@ class Program:
     prints: str | None = attrs.field(default=None, validator=_check_choice)
     dashless: bool | None = None
     options: Mapping[str, str] = attrs.field(factory=dict, validator=_check_choice)
-    when: Mapping[str, "Program"] = attrs.field(factory=dict, validator=_check_conditions)
-    subcommands: Mapping[str, "Program"] = attrs.field(factory=dict)
+    when: Mapping[str, Program] = attrs.field(factory=dict, validator=_check_conditions)
+    subcommands: Mapping[str, Program] = attrs.field(factory=dict)
 
     @cached_property
     def roles(self) -> Mapping[str, str]:
         """`options`, with one key for each spelling."""
         return {name: role for names, role in self.options.items() for name in names.split()}
 
-    def updated(self, other: "Program") -> "Program":
+    def updated(self, other: Program) -> Program:
         """This entry with whatever `other` sets."""
         changes: dict[str, Any] = {}
         for name, value in attrs.asdict(other, recurse=False).items():
@@ -74,7 +74,7 @@ class Program:
                 changes[name] = value
         return attrs.evolve(self, **changes)
 
-    def entries(self) -> Iterator["Program"]:
+    def entries(self) -> Iterator[Program]:
         """This entry and all those inside it."""
         yield self
         for inner in (*self.when.values(), *self.subcommands.values()):

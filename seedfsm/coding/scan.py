@@ -48,7 +48,7 @@ class Scanner:
                 signature, found = self._known.get(path, _UNKNOWN)
                 if signature != _signature(status):
                     found = self._learn(path, status, keep)
-            except (FileNotFoundError, NotADirectoryError, PermissionError):
+            except FileNotFoundError, NotADirectoryError, PermissionError:
                 continue
             if isinstance(found, str):
                 if keep(path):

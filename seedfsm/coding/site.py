@@ -27,12 +27,12 @@ class Site:
     git_directory: Path
 
     @classmethod
-    def at(cls, directory: Path) -> "Site | None":
+    def at(cls, directory: Path) -> Site | None:
         """The site that `init` would use here; None outside a git work tree."""
         return cls._at(os.path.realpath(directory))
 
     @classmethod
-    def _at(cls, root: str) -> "Site | None":
+    def _at(cls, root: str) -> Site | None:
         for top in _upwards(root):
             link = os.path.join(top, ".git")
             if os.path.isfile(link):
@@ -43,13 +43,13 @@ class Site:
         return None
 
     @classmethod
-    def find(cls, start: Path | str) -> "Site | None":
+    def find(cls, start: Path | str) -> Site | None:
         """The nearest governed project at or above a directory."""
         sites = map(cls._at, _upwards(os.path.realpath(start)))
         return next((site for site in sites if site and os.path.isdir(site.vault)), None)
 
     @classmethod
-    def require(cls, *starts: Path | str) -> "Site":
+    def require(cls, *starts: Path | str) -> Site:
         for start in starts:
             if site := cls.find(start):
                 return site

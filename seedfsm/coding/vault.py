@@ -36,7 +36,7 @@ class Vault:
         self.files = functools.lru_cache(maxsize=8)(self._files)
 
     @classmethod
-    def create(cls, path: Path) -> "Vault":
+    def create(cls, path: Path) -> Vault:
         """Open a vault, making it first if there is none."""
         from dulwich.repo import Repo
 
@@ -53,7 +53,7 @@ class Vault:
         self.add_object(blob)
         return f"{mode} {blob.id.decode()}"
 
-    def add_object(self, new: "ShaFile") -> None:
+    def add_object(self, new: ShaFile) -> None:
         """A damaged copy is replaced."""
         if self._sound(id_ := new.id.decode()) is None:
             self._write(self._path_of(id_), new.as_legacy_object())
@@ -158,7 +158,7 @@ class Vault:
                 files[path] = f"{mode} {id_}"
         return files
 
-    def _object(self, id_: str) -> "ShaFile":
+    def _object(self, id_: str) -> ShaFile:
         if (found := self._sound(id_)) is None:
             raise StoreError(
                 f"The vault {self.path} has lost or damaged the object {id_}."
@@ -166,7 +166,7 @@ class Vault:
             )
         return found
 
-    def _sound(self, id_: str) -> "ShaFile | None":
+    def _sound(self, id_: str) -> ShaFile | None:
         from dulwich.objects import ShaFile
 
         try:
@@ -204,7 +204,7 @@ class Vault:
             ) from error
 
 
-def _children(tree: "Tree") -> Iterator[tuple[str, str | None, str]]:
+def _children(tree: Tree) -> Iterator[tuple[str, str | None, str]]:
     """Each name with its mode, which is None for a directory, and its id."""
     for name, mode, id_ in tree.iteritems():
         yield os.fsdecode(name), None if mode == 0o40000 else f"{mode:o}", id_.decode()

@@ -33,7 +33,7 @@ class World:
 
     def extended(
         self, facts: Mapping[str, Fact], actions: Mapping[str, Action], work: Mapping[str, Work]
-    ) -> "World":
+    ) -> World:
         """A copy that has these functions too, in place of any with the same names."""
         world = copy.copy(self)
         world.facts = {**self.facts, **facts}

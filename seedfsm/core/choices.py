@@ -1,14 +1,12 @@
 """Trying every value of the facts that nobody has supplied."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypeVar
 
 from seedfsm.core.state import Record, State
 from seedfsm.spec.expressions import NAME_KINDS
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.terms import Value
 
-T = TypeVar("T")
 Domains = Mapping[str, Sequence[Value]]
 
 
@@ -51,7 +49,7 @@ class _Guess(dict[str, Value]):
         return first
 
 
-def branches(
+def branches[T](
     run: Callable[[Record], T], choices: Domains, known: Record
 ) -> Iterator[tuple[Record, T]]:
     """Call `run` once for each way of filling in the facts that it reads and `known` lacks."""

@@ -30,7 +30,7 @@ class View:
     effects: Collection[str] = ()
 
     @classmethod
-    def of(cls, state: State, facts: Record) -> "View":
+    def of(cls, state: State, facts: Record) -> View:
         return cls(state.values, state.job or NO_JOB, facts)
 
 

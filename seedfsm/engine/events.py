@@ -3,13 +3,11 @@
 import os
 from collections.abc import Mapping
 from types import GenericAlias, UnionType
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import evolve, field, fields, frozen
 
 from seedfsm.errors import InputError
-
-E = TypeVar("E", bound="Event")
 
 
 @frozen(kw_only=True)
@@ -82,7 +80,7 @@ class Stop(Event):
     """The agent wants to end its turn."""
 
 
-def well_formed(event: E) -> E:
+def well_formed[E: "Event"](event: E) -> E:
     """The event with its paths as text. A value of another type would be judged wrongly."""
     if not isinstance(event, Event):
         raise InputError(f"{event!r:.80} is not an event, such as Write(path) or Fire(trigger)")

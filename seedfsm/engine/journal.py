@@ -36,7 +36,7 @@ def parse(text: str) -> Entry:
     """A line that is not an entry reads as one, so that `replay` can report it."""
     try:
         entry = json.loads(text)
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         entry = None
     return entry if isinstance(entry, dict) else {"event": "damaged"}
 

@@ -8,7 +8,6 @@ ends it. Whoever finds such a state and can claim it runs the work, so a crash l
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TypeVar
 
 from seedfsm.coding.integrity import compare
 from seedfsm.coding.world import World
@@ -21,7 +20,6 @@ from seedfsm.engine.transaction import Reply, Transaction
 from seedfsm.errors import InputError, SeedError, StoreError
 from seedfsm.store import Ledger, Store
 
-T = TypeVar("T")
 _CLAIM_WAIT = 5.0  # seconds
 
 
@@ -66,7 +64,7 @@ class Runner:
             return True
         return handling.handle(transaction)
 
-    def _update(self, act: Callable[[Transaction], T]) -> T:
+    def _update[T](self, act: Callable[[Transaction], T]) -> T:
         results: list[T] = []
 
         def change(ledger: Ledger) -> tuple[Ledger, list[str]]:

@@ -37,7 +37,7 @@ class Reply:
     first: str | None = None
     details: dict[str, object] = field(factory=dict)
 
-    def copy(self) -> "Reply":
+    def copy(self) -> Reply:
         told = [*self.to_agent], [*self.to_operator]
         return Reply(self.reason, self.cause, *told, self.request, self.first, {**self.details})
 
@@ -57,7 +57,7 @@ class Reply:
 class Facts(dict[str, Value]):
     """Fetches each fact when it is first read, so that its items are what a step depended on."""
 
-    def __init__(self, transaction: "Transaction", given: Record) -> None:
+    def __init__(self, transaction: Transaction, given: Record) -> None:
         self._transaction, self.given = transaction, given
 
     def __missing__(self, name: str) -> Value:

@@ -6,7 +6,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from attrs import asdict, frozen
 
@@ -17,7 +17,6 @@ from seedfsm.errors import InputError
 from seedfsm.harnesses import mailbox
 from seedfsm.spec.resolved import Spec
 
-T = TypeVar("T")
 Json = dict[str, Any]
 
 NAMES = ("claude-code", "codex", "gemini")
@@ -34,7 +33,7 @@ class Amended(Verdict):
     tool_input: Json
 
     @classmethod
-    def of(cls, verdict: Verdict, tool_input: Json) -> "Amended":
+    def of(cls, verdict: Verdict, tool_input: Json) -> Amended:
         return cls(**asdict(verdict, recurse=False), tool_input=tool_input)
 
 
@@ -115,12 +114,12 @@ def answers_in(response: object) -> Json:
     """The answers in a response that is JSON text. Any other response holds none."""
     try:
         answers = json.loads(response if isinstance(response, str) else "")["answers"]
-    except (ValueError, TypeError, KeyError, RecursionError):
+    except ValueError, TypeError, KeyError, RecursionError:
         return {}
     return answers if isinstance(answers, dict) else {}
 
 
-def field(table: Json, key: str, kind: type[T]) -> T:
+def field[T](table: Json, key: str, kind: type[T]) -> T:
     value = table.get(key)
     if not isinstance(value, kind):
         raise InputError(f"the event's {key!r} must be of type {kind.__name__}, not {value!r:.60}")

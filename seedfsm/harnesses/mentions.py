@@ -27,7 +27,7 @@ class Mentions:
     tree: syntax.Node
 
     @classmethod
-    def of(cls, command: str) -> "Mentions | None":
+    def of(cls, command: str) -> Mentions | None:
         """None if the command does not run seedfsm."""
         texts: list[str] = []
 

@@ -51,10 +51,10 @@ class Box:
     id: str
     shape: Shape
     lines: tuple[Line, ...]
-    children: tuple["Box", ...] = ()
+    children: tuple[Box, ...] = ()
     marked: bool = False
 
-    def walk(self) -> Iterator["Box"]:
+    def walk(self) -> Iterator[Box]:
         yield self
         for child in self.children:
             yield from child.walk()

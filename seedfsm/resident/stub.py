@@ -55,7 +55,7 @@ def ask(request: Request) -> str | Receipt | None:
     received = _exchange(connection, (INSTALLATION, (cwd, start, environ, words, body)))
     try:
         receipt: Receipt = marshal.loads(received)
-    except (EOFError, ValueError):
+    except EOFError, ValueError:
         return None
     return receipt[0] if received.endswith(COMMITTED) else receipt
 
@@ -121,7 +121,7 @@ def _home_of(directory: str) -> str:
                 target = link.read().decode(ENCODING, "surrogateescape")
             target = target.removeprefix("gitdir:").strip()
             git = target if target.startswith("/") else f"{directory}/{target}"
-        except (IsADirectoryError, FileNotFoundError):
+        except IsADirectoryError, FileNotFoundError:
             pass
         if posix.access(f"{git}/seedfsm", posix.F_OK):
             return f"{git}/seedfsm"

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import evolve
 
@@ -17,7 +17,6 @@ from seedfsm.spec.resolved import Spec
 from seedfsm.spec.sources import File, Merged, Reader, read_file
 from seedfsm.spec.strict import structure, without_unknown_keys
 
-T = TypeVar("T")
 SpecSource = Spec | str | os.PathLike[str]
 
 
@@ -65,7 +64,7 @@ def spec_from_data(data: Mapping[str, Any], name: str = "spec") -> Spec:
     return spec
 
 
-def _structure(merged: Merged, cls: type[T]) -> T:
+def _structure[T](merged: Merged, cls: type[T]) -> T:
     try:
         return structure(merged.data, cls)
     except SpecError as error:

@@ -58,7 +58,7 @@ class StateNode:
     """Written as "name", or as { name = [children] }."""
 
     name: str
-    children: tuple["StateNode", ...] = ()
+    children: tuple[StateNode, ...] = ()
 
 
 @frozen

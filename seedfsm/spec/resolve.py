@@ -1,7 +1,7 @@
 """From a `Document` to a `Spec`: every name is looked up and every expression is checked."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import evolve
 
@@ -21,7 +21,6 @@ from seedfsm.spec.problems import Key, Problem, unknown
 from seedfsm.spec.resolved import Actor, Check, EventType, Interlock, Invariant, Machine, Row, Spec
 from seedfsm.spec.terms import Const, Guard, Logic, Not, Ref, Term
 
-T = TypeVar("T")
 _FORMS = ("always", "when", "then", "can_reach", "initially", "never_refused")
 
 
@@ -97,7 +96,7 @@ class Resolver:
     def _report(self, key: Key, message: str) -> None:
         self.problems.append(Problem(key, message))
 
-    def _try(self, key: Key, parse: Callable[[str], T], text: str) -> T | None:
+    def _try[T](self, key: Key, parse: Callable[[str], T], text: str) -> T | None:
         try:
             return parse(text)
         except ExpressionError as error:

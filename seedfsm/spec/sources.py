@@ -43,16 +43,16 @@ class File:
     is_bundled: bool = False
 
     @classmethod
-    def find(cls, name: str, near: "File") -> "File":
+    def find(cls, name: str, near: File) -> File:
         """A bundled spec, or a path taken from the directory of another file."""
         if name in (specs := bundled()):
             return cls(specs[name], read_file, is_bundled=True)
         return near.beside(name)
 
-    def beside(self, name: str) -> "File":
+    def beside(self, name: str) -> File:
         return evolve(self, path=Path(os.path.normpath(self.path.parent / name)))
 
-    def part(self, name: str) -> "File":
+    def part(self, name: str) -> File:
         """A file to include: a path, or `seed:shell.toml` for one of a bundled spec's."""
         spec, colon, rest = name.partition(":")
         if not colon:

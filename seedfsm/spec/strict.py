@@ -3,7 +3,7 @@
 import copy
 import typing
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import attrs
 import cattrs
@@ -14,14 +14,13 @@ from seedfsm.spec.model import Kind, Setting, StateNode
 from seedfsm.spec.problems import Key, Problem, SpecError, unknown
 from seedfsm.spec.terms import Value
 
-T = TypeVar("T")
 Hook = Callable[[Any, Any], Any]
 
 _NAMES = {str: "text", int: "a whole number", bool: "true or false", dict: "a table"}
 converter = cattrs.Converter()
 
 
-def structure(data: object, cls: type[T]) -> T:
+def structure[T](data: object, cls: type[T]) -> T:
     try:
         return converter.structure(data, cls)
     except (cattrs.BaseValidationError, ValueError) as error:

@@ -27,18 +27,18 @@ class Guard:
     """A named expression, kept so that a refusal can name it."""
 
     name: str
-    body: "Term"
+    body: Term
 
 
 @frozen
 class Not:
-    body: "Term"
+    body: Term
 
 
 @frozen
 class Logic:
     operator: Literal["and", "or"]
-    parts: tuple["Term", ...]
+    parts: tuple[Term, ...]
 
 
 @frozen
@@ -46,13 +46,13 @@ class Binary:
     """`==`, `!=`, `<`, `<=`, `>`, `>=`, `+` or `-`. Where numbers are meant, none counts as 0."""
 
     operator: str
-    left: "Term"
-    right: "Term"
+    left: Term
+    right: Term
 
 
 @frozen
 class Among:
-    item: "Term"
+    item: Term
     values: frozenset[Value]
 
 

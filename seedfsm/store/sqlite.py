@@ -41,7 +41,7 @@ _REPAIRS = {
     "SQLITE_PROTOCOL": "Other processes kept it too busy; try again.",
 }
 _REBUILD = "The operator rebuilds it with `seedfsm repair`, which keeps the vault."
-_STORES: "weakref.WeakSet[SQLiteStore]" = weakref.WeakSet()
+_STORES: weakref.WeakSet[SQLiteStore] = weakref.WeakSet()
 
 
 @frozen
@@ -66,7 +66,7 @@ class SQLiteStore:
         _STORES.add(self)
 
     @classmethod
-    def create(cls, path: str | os.PathLike[str]) -> "SQLiteStore":
+    def create(cls, path: str | os.PathLike[str]) -> SQLiteStore:
         """Open a store, making it first if there is none."""
         store = cls(path)
         if not store.path.exists():

@@ -6,13 +6,11 @@ earlier ones left open, so dropping one changes the meaning of the rest. Steps k
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
-T = TypeVar("T")
 _FEW = 12
 
 
-def shrink(
+def shrink[T](
     steps: list[T],
     fails: Callable[[list[T]], object],
     plainer: Callable[[T], Iterable[T]] = lambda _: (),
@@ -25,7 +23,7 @@ def shrink(
         steps = smaller
 
 
-def _candidates(steps: list[T], plainer: Callable[[T], Iterable[T]]) -> Iterator[list[T]]:
+def _candidates[T](steps: list[T], plainer: Callable[[T], Iterable[T]]) -> Iterator[list[T]]:
     size = len(steps)
     while size:
         yield from (steps[:at] + steps[at + size :] for at in range(0, len(steps), size))

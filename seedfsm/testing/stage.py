@@ -33,7 +33,7 @@ class Turn:
     facts: Record = field(factory=dict)  # those that are not as usual
     luck: int = 0  # its digits pick how each piece of work ends
 
-    def plainer(self) -> Iterator["Turn"]:
+    def plainer(self) -> Iterator[Turn]:
         if self.facts:
             yield evolve(self, facts={})
         yield from (evolve(self, luck=luck) for luck in range(self.luck))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from random import Random
-from typing import TypeVar
 
 import hypothesis
 from hypothesis import strategies as st
@@ -18,8 +17,6 @@ from seedfsm.testing.moves import BOUNDS, walks
 from seedfsm.testing.repertoire import Repertoire
 from seedfsm.testing.shrinking import shrink
 from seedfsm.testing.stage import Tools, Turn
-
-T = TypeVar("T")
 
 
 def stateful_test(
@@ -69,7 +66,7 @@ def stateful_test(
     return test
 
 
-def _find(
+def _find[T](
     strategy: st.SearchStrategy[T], fails: Callable[[T], object], runs: int, seed: int | None
 ) -> T | None:
     """The first example that fails. The rest are not tried, so a flaky failure counts too."""

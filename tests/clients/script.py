@@ -64,7 +64,7 @@ class Session:
 
 
 Move = Call | User | str
-Script = Callable[[], Generator[Move, Result | None, None]]
+Script = Callable[[], Generator[Move, Result | None]]
 
 
 def tool(name: str, /, **arguments: Any) -> Call:

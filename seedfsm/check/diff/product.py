@@ -55,7 +55,7 @@ class Product(Model):
         ]
         self._steps = [(twin.mask, functools.cache(twin.moves)) for twin in self.triggers]
 
-    def twins(self, old: str | None, new: str | None) -> Iterator["Twin"]:
+    def twins(self, old: str | None, new: str | None) -> Iterator[Twin]:
         """An event of the old spec against one of the new, once for each job that they take."""
         olds = {each.job: each for each in self.old.actions if each.event.name == old}
         news = {each.job: each for each in self.new.actions if each.event.name == new}

@@ -50,7 +50,7 @@ def arrange(tokens: list[Token]) -> Node:
 
 
 @cache
-def _language() -> "tree_sitter.Language":
+def _language() -> tree_sitter.Language:
     import tree_sitter
     import tree_sitter_bash
 
@@ -86,12 +86,12 @@ class _Outline:
             raise _MisparseError
         return tree
 
-    def _take(self, node: "tree_sitter.Node | None") -> Command:
+    def _take(self, node: tree_sitter.Node | None) -> Command:
         if node is None or node.end_byte not in self.unplaced:
             raise _MisparseError
         return self.unplaced.pop(node.end_byte)
 
-    def _block(self, nodes: "list[tree_sitter.Node]") -> Node:
+    def _block(self, nodes: list[tree_sitter.Node]) -> Node:
         steps: list[Node] = []
         for node in nodes:
             if node.is_named:
@@ -100,7 +100,7 @@ class _Outline:
                 steps[-1] = Subshell(steps[-1])
         return steps[0] if len(steps) == 1 else Sequence(tuple(steps))
 
-    def _statement(self, node: "tree_sitter.Node") -> Node:
+    def _statement(self, node: tree_sitter.Node) -> Node:
         if node.type == "command":
             return self._take(node)
         self.depth += 1
@@ -110,7 +110,7 @@ class _Outline:
         self.depth -= 1
         return statement
 
-    def _compound(self, node: "tree_sitter.Node") -> Node:
+    def _compound(self, node: tree_sitter.Node) -> Node:
         children = node.children
         match node.type:
             case "compound_statement" | "do_group" | "else_clause" | "elif_clause":
@@ -148,11 +148,11 @@ class _Outline:
                     return Function(literal(words[0]), self._chain(node.named_children[1:]))
         raise _MisparseError
 
-    def _evaluated(self, node: "tree_sitter.Node | None") -> Command:
+    def _evaluated(self, node: tree_sitter.Node | None) -> Command:
         """Words that are expanded but not run."""
         return Command([(":",), *self._take(node).words])
 
-    def _chain(self, nodes: "list[tree_sitter.Node]") -> Node:
+    def _chain(self, nodes: list[tree_sitter.Node]) -> Node:
         """Regroup pipes, `&&`, `||` and redirects, whose precedence tree-sitter gets wrong."""
         links: list[tuple[str, list[Node]]] = [("", [])]
         stack = nodes[::-1]

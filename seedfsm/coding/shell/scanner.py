@@ -61,7 +61,7 @@ def parse(text: str) -> Node:
 
 
 class _Scanner:
-    def __init__(self, text: str, outer: "_Scanner | None" = None) -> None:
+    def __init__(self, text: str, outer: _Scanner | None = None) -> None:
         self.text = text
         self.at = 0
         self.root: _Scanner = outer.root if outer else self

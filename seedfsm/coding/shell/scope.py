@@ -1,7 +1,6 @@
 """What a shell knows at one point of a command. Where the command branches, there are several."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeAlias
 
 import attrs
 
@@ -11,7 +10,7 @@ MAX_SCOPES = 8
 MAX_VARIABLES = 500
 
 # The text in a pipe. It is lazy because listing what `find` prints is slow and seldom needed.
-Stream: TypeAlias = Callable[[], str]
+type Stream = Callable[[], str]
 
 
 def untold() -> str:
@@ -31,21 +30,21 @@ class Scope:
     def get(self, name: str) -> str:
         return self.cwd if name == "PWD" else self.variables.get(name, UNTOLD)
 
-    def assign(self, values: Mapping[str, str]) -> "Scope":
+    def assign(self, values: Mapping[str, str]) -> Scope:
         variables = {**self.variables, **values}
         if len(variables) > MAX_VARIABLES:
             variables = {name: variables[name] for name in self.variables}
         return Scope(self.cwd, variables, self.pushed)
 
-    def given(self, arguments: list[str], joined: str) -> "Scope":
+    def given(self, arguments: list[str], joined: str) -> Scope:
         """With `arguments` as `$1` to `$9`, and `joined` as `$@`."""
         values = dict(zip("123456789", [*arguments, *[""] * 9], strict=False))
         return self.assign({**values, "@": joined})
 
-    def at(self, cwd: str) -> "Scope":
+    def at(self, cwd: str) -> Scope:
         return Scope(cwd, self.variables, self.pushed)
 
-    def after(self, succeeded: bool | None = None, output: Stream = untold) -> "Scope":
+    def after(self, succeeded: bool | None = None, output: Stream = untold) -> Scope:
         return Scope(self.cwd, self.variables, self.pushed, succeeded, output)
 
 

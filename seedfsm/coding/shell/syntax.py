@@ -1,7 +1,5 @@
 """A command as a tree, reduced to what decides where it writes."""
 
-from typing import TypeAlias
-
 import attrs
 
 # Stands for text that only running the command would reveal. No argument can hold a real NUL.
@@ -17,12 +15,12 @@ UNMARK = str.maketrans(STAR + QUERY + BRACKET + OPEN + COMMA + CLOSE + SPLIT, "*
 class Variable:
     name: str
     quoted: bool
-    default: "Computed | None" = None
+    default: Computed | None = None
 
 
 @attrs.frozen
 class Substitution:
-    body: "Node"
+    body: Node
     quoted: bool
 
 
@@ -30,16 +28,16 @@ class Substitution:
 class Computed:
     """An expansion whose value is not followed. The substitutions inside it still run."""
 
-    inner: "Word"
+    inner: Word
 
 
 @attrs.frozen
 class Array:
-    items: tuple["Word", ...]
+    items: tuple[Word, ...]
 
 
-Part: TypeAlias = str | Variable | Substitution | Computed | Array
-Word: TypeAlias = tuple[Part, ...]
+type Part = str | Variable | Substitution | Computed | Array
+type Word = tuple[Part, ...]
 
 
 @attrs.define
@@ -58,37 +56,37 @@ class Command:
 
 @attrs.frozen
 class Sequence:
-    steps: tuple["Node", ...] = ()
+    steps: tuple[Node, ...] = ()
 
 
 @attrs.frozen
 class Chain:
     """Commands joined by `&&` and `||`."""
 
-    first: "Node"
-    rest: tuple[tuple[str, "Node"], ...]
+    first: Node
+    rest: tuple[tuple[str, Node], ...]
 
 
 @attrs.frozen
 class Pipeline:
-    stages: tuple["Node", ...]
+    stages: tuple[Node, ...]
 
 
 @attrs.frozen
 class Subshell:
-    body: "Node"
+    body: Node
 
 
 @attrs.frozen
 class Choice:
-    branches: tuple["Node", ...]
+    branches: tuple[Node, ...]
 
 
 @attrs.frozen
 class Loop:
     """`while`, `until` and a counting `for` have no variable and no values."""
 
-    body: "Node"
+    body: Node
     variable: str = ""
     values: tuple[Word, ...] = ()
 
@@ -96,12 +94,12 @@ class Loop:
 @attrs.frozen
 class Function:
     name: str
-    body: "Node"
+    body: Node
 
 
 @attrs.frozen
 class Redirected:
-    body: "Node"
+    body: Node
     redirects: list[Redirect]
 
 
@@ -112,7 +110,7 @@ class Unparsed:
     commands: tuple[Command, ...]
 
 
-Node: TypeAlias = (
+type Node = (
     Command
     | Sequence
     | Chain
@@ -126,7 +124,7 @@ Node: TypeAlias = (
 )
 
 # A string is an operator or a reserved word.
-Token: TypeAlias = Command | str
+type Token = Command | str
 
 
 def literal(word: Word) -> str:

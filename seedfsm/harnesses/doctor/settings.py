@@ -198,7 +198,7 @@ def _read(path: Path) -> Json:
         data = path.read_bytes() if path.is_file() else b""
         is_json = path.suffix == ".json"
         return wiring.parse(path, _STRING_OR_COMMENT.sub(rb"\1", data) if is_json else data)
-    except (InputError, OSError):
+    except InputError, OSError:
         return {}
 
 
