@@ -5,24 +5,22 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from attrs import asdict
-
-from seedfsm.coding.events import Done, DropHooks, Edit, Read, Run, Write
+from seedfsm.coding.events import DropHooks, Edit, Read, Write
 from seedfsm.coding.settings import ill_typed
 from seedfsm.coding.site import Site
 from seedfsm.coding.tables import tables
 from seedfsm.engine import events
-from seedfsm.engine.events import Event, Verdict
+from seedfsm.engine.events import Event
 from seedfsm.errors import InputError
 from seedfsm.harnesses import wiring
 from seedfsm.harnesses.harness import (
-    FAILURE,
+    COMMON_MOMENTS,
+    LIFECYCLE,
     Harness,
     Json,
+    Moment,
     field,
     hook_timeout,
-    origin,
-    pruned,
     questions_in,
 )
 from seedfsm.resident.command import hook_command
@@ -36,18 +34,6 @@ WRITERS = {
     "NotebookEdit": "notebook_path",
 }
 SHELLS = ("Bash", "Monitor", "PowerShell")
-_BEFORE = ("PreToolUse", "PreSkillShellCommand")
-_LIFECYCLE = ("UserPromptSubmit", "SessionStart", "SessionEnd", "Stop", "ConfigChange")
-_TAKE_CONTEXT = (
-    "PreToolUse",
-    "PostToolUse",
-    "PostToolUseFailure",
-    "SessionStart",
-    "UserPromptSubmit",
-)
-_MACHINE_TEXT = re.compile(
-    r"\s*<(task-notification|system-reminder|teammate-message|local-command-\w+)[ >]"
-)
 _MAX_CONTEXT = 9800  # characters; from 10,000 on, the model gets only a preview
 
 
@@ -56,32 +42,32 @@ class ClaudeCode(Harness):
     settings = ".claude/settings.local.json"
     project_variable = "CLAUDE_PROJECT_DIR"
     command = f"exec {hook_command(name, project_variable)}"  # which saves the shell a fork
+    moments = COMMON_MOMENTS | frozendict(
+        PreSkillShellCommand=Moment.BEFORE,
+        PostToolUseFailure=Moment.AFTER,
+        ConfigChange=Moment.SETTINGS,
+    )
+    shells, asker = SHELLS, ASK
+    machine_text = re.compile(
+        r"\s*<(task-notification|system-reminder|teammate-message|local-command-\w+)[ >]"
+    )
 
-    def event(self, payload: Json) -> Event | None:
-        common = origin(payload)
-        match field(payload, "hook_event_name", str):
-            case "PreToolUse" | "PreSkillShellCommand":
-                return _before(
-                    field(payload, "tool_name", str), field(payload, "tool_input", dict), common
-                )
-            case "PostToolUse" if payload.get("tool_name") == ASK:
-                return _answer(field(payload, "tool_response", dict), common)
-            case "PostToolUse" | "PostToolUseFailure":
-                command = field(payload, "tool_input", dict).get("command")
-                ran = payload.get("tool_name") in SHELLS and isinstance(command, str)
-                return Done(command if ran else None, **common)
-            case "UserPromptSubmit":
-                prompt = field(payload, "prompt", str)
-                return events.Prompt(prompt, human=not _MACHINE_TEXT.match(prompt), **common)
-            case "SessionStart":
-                return events.SessionStart(**common)
-            case "SessionEnd":
-                return events.SessionEnd(**common)
-            case "Stop":
-                return events.Stop(**common)
-            case "ConfigChange":
-                return DropHooks(**common)
-        return None
+    def call(self, tool: str, given: Json, common: Json) -> Event:
+        if tool in WRITERS:
+            return Write(field(given, WRITERS[tool], str), _content(given), **common)
+        if tool == "Read":
+            return Read(field(given, "file_path", str), **common)
+        if tool == "Monitor" and "command" not in given:
+            return events.Call(tool, given, **common)
+        return super().call(tool, given, common)
+
+    def answer(self, payload: Json) -> tuple[str, object]:
+        response = field(payload, "tool_response", dict)
+        text, *others = questions_in(response)
+        answers = response.get("answers")
+        # A dialog that timed out reports what was selected, though nobody submitted it.
+        submitted = isinstance(answers, dict) and "afkTimeoutMs" not in response and not others
+        return text, response["answers"].get(text) if submitted else None
 
     def prepare(
         self, event: Event, payload: Json, site: Site, environ: Mapping[str, str]
@@ -93,27 +79,8 @@ class ClaudeCode(Harness):
             return event if self._drops_hooks(site, str(payload.get("file_path"))) else None
         return event
 
-    def reply(self, payload: Json, verdict: Verdict) -> Json:
-        # An unreadable event may be a tool call. To any other event this refusal means nothing.
-        name = payload.get("hook_event_name")
-        name = name if isinstance(name, str) else "PreToolUse"
-        reply: Json = {"systemMessage": verdict.to_operator}
-        specific: Json = {}
-        context = verdict.to_agent
-        if name in _BEFORE and not verdict.allowed:
-            specific = {"permissionDecision": "deny", "permissionDecisionReason": verdict.reason}
-        elif name in ("Stop", "ConfigChange") and not verdict.allowed and verdict.cause != FAILURE:
-            reply |= {"decision": "block", "reason": f"{context}\n{verdict.reason}".strip()}
-        elif not verdict.allowed:
-            context = f"{context}\n{verdict.reason}".strip()
-        # Never "allow": that would skip the user's own prompt, and answer in the operator's place.
-        if verdict.request:
-            specific["updatedInput"] = _with_options(payload["tool_input"], verdict.request)
-        if context and name in _TAKE_CONTEXT:
-            specific["additionalContext"] = _capped(context)
-        return pruned(
-            reply | {"hookSpecificOutput": specific and {"hookEventName": name, **specific}}
-        )
+    def context(self, moment: Moment | None, text: str) -> str:
+        return _capped(text)
 
     def wiring(self, site: Site, spec: Spec) -> Json:
         handler = {"type": "command", "command": self.command, "timeout": hook_timeout(spec)}
@@ -126,7 +93,7 @@ class ClaudeCode(Harness):
             "PostToolUse": [{"matcher": "|".join([*after, ASK]), "hooks": [handler]}],
             "PostToolUseFailure": [{"matcher": "|".join(after), "hooks": [handler]}],
             # These do not fail closed: the operator's prompt is never blocked.
-            **{name: [{"hooks": [handler]}] for name in _LIFECYCLE},
+            **{name: [{"hooks": [handler]}] for name in self.names(*LIFECYCLE)},
         }
         # A rule that starts with one slash would be read from wherever the client was started.
         files = [
@@ -154,20 +121,6 @@ class ClaudeCode(Harness):
         return bool(settings.get("disableAllHooks") or dropped or wiring.missing(self, site))
 
 
-def _before(tool: str, given: Json, common: Json) -> Event:
-    if tool in WRITERS:
-        return Write(field(given, WRITERS[tool], str), _content(given), **common)
-    if tool == "Read":
-        return Read(field(given, "file_path", str), **common)
-    if tool in SHELLS and (tool != "Monitor" or "command" in given):
-        return Run(field(given, "command", str), **common)
-    if tool == ASK:
-        first, *others = questions_in(given)
-        prefilled = bool(given.get("answers") or given.get("response"))
-        return events.Ask(first, prefilled, tuple(others), **common)
-    return events.Call(tool, given, **common)
-
-
 def _content(given: Json) -> str | Edit | None:
     match given:
         case {"content": str() as content}:
@@ -175,19 +128,6 @@ def _content(given: Json) -> str | Edit | None:
         case {"old_string": str() as old, "new_string": str() as new}:
             return Edit(old, new, given.get("replace_all") is True)
     return None
-
-
-def _answer(response: Json, common: Json) -> Event:
-    text, *others = questions_in(response)
-    answers = response.get("answers")
-    # A dialog that timed out reports what was selected, though nobody submitted it.
-    submitted = isinstance(answers, dict) and "afkTimeoutMs" not in response and not others
-    return events.Answer(text, response["answers"].get(text) if submitted else None, **common)
-
-
-def _with_options(given: Json, request: events.Request) -> Json:
-    options = [asdict(option) for option in request.options]
-    return {"questions": [given["questions"][0] | {"options": options, "multiSelect": False}]}
 
 
 def _capped(text: str) -> str:

@@ -1,12 +1,13 @@
 """Codex CLI: its hook payloads, its replies and its wiring."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 
-from attrs import asdict, evolve
+from attrs import evolve
 
-from seedfsm.coding.events import Batch, Done, Run, Write
+from seedfsm.coding.events import Batch, Run, Write
 from seedfsm.coding.site import Site
 from seedfsm.coding.tables import tables
 from seedfsm.engine import events
@@ -14,7 +15,8 @@ from seedfsm.engine.events import Event, Verdict
 from seedfsm.errors import InputError
 from seedfsm.harnesses import mailbox
 from seedfsm.harnesses.harness import (
-    FAILURE,
+    COMMON_MOMENTS,
+    LIFECYCLE,
     Amended,
     Harness,
     Json,
@@ -22,8 +24,7 @@ from seedfsm.harnesses.harness import (
     field,
     hook_timeout,
     matcher,
-    origin,
-    pruned,
+    question,
     questions_in,
 )
 from seedfsm.harnesses.patch import parse_patch
@@ -33,8 +34,6 @@ from seedfsm.spec.resolved import Spec
 SHELL, PATCH, ASK = "Bash", "apply_patch", "request_user_input"
 ASK_LATER = "request_user_input_async"  # its answer arrives as prompt text, which proves nothing
 _PATCH_PROGRAMS = (PATCH, "applypatch")
-_TAKE_CONTEXT = ("PreToolUse", "PostToolUse", "SessionStart", "UserPromptSubmit")
-_MACHINE_TEXT = ("<send_user_message_question_reply>", "<subagent_notification>", "<hook_prompt")
 _MAX_TEXT = 1_000_000  # characters of a file that are read to learn its new text
 _SESSION_END = 3  # seconds: Codex allows no more
 
@@ -47,29 +46,26 @@ class Codex(Harness):
         "Start `codex` here and trust the folder, then the hooks (/hooks): until then it skips"
         " them. `seedfsm doctor` checks both.",
     )
+    moments = COMMON_MOMENTS
+    shells, asker = (SHELL,), ASK
+    machine_text = re.compile(
+        r"\s*<(send_user_message_question_reply>|subagent_notification>|hook_prompt)"
+    )
 
-    def event(self, payload: Json) -> Event | None:
-        common = origin(payload)
-        tool = payload.get("tool_name")
-        match field(payload, "hook_event_name", str):
-            case "PreToolUse":
-                given = field(payload, "tool_input", dict)
-                return _before(field(payload, "tool_name", str), given, common)
-            case "PostToolUse" if tool == ASK:
-                return _answer(payload, common)
-            case "PostToolUse":
-                return Done(_command(payload) if tool == SHELL else None, **common)
-            case "UserPromptSubmit":
-                prompt = field(payload, "prompt", str)
-                human = not common["subagent"] and not prompt.lstrip().startswith(_MACHINE_TEXT)
-                return events.Prompt(prompt, human, **common)
-            case "SessionStart":
-                return events.SessionStart(**common)
-            case "SessionEnd":
-                return events.SessionEnd(**common)
-            case "Stop":
-                return events.Stop(**common)
-        return None
+    def call(self, tool: str, given: Json, common: Json) -> Event:
+        if tool == PATCH:
+            return Batch(tuple(_writes(field(given, "command", str), common["cwd"])), **common)
+        if tool == ASK_LATER:
+            return question(given, common, "title")
+        return super().call(tool, given, common)
+
+    def answer(self, payload: Json) -> tuple[str, object]:
+        text, *others = questions_in(payload["tool_input"])
+        # A label that comes with a note is an answer with conditions, which is no approval.
+        match list(answers_in(payload["tool_response"]).values()):
+            case [{"answers": [label]}] if not others:
+                return text, label
+        return text, None
 
     def prepare(
         self, event: Event, payload: Json, site: Site, environ: Mapping[str, str]
@@ -98,36 +94,17 @@ class Codex(Harness):
         if verdict.request and tool == ASK_LATER:
             reason = f"{ASK_LATER} cannot carry an approval. {mailbox.filed(verdict.request)}"
             return evolve(verdict, allowed=False, reason=reason)
-        if verdict.request:
-            options = [asdict(option) for option in verdict.request.options]
-            question = payload["tool_input"]["questions"][0] | {"options": options}
-            return Amended.of(verdict, {"questions": [question]})
         relays = verdict.allowed and self.is_slow(payload)
         if relays and (command := _relayed(event, payload, site, environ)):
             return Amended.of(verdict, {"command": command})
         return verdict
 
-    def reply(self, payload: Json, verdict: Verdict) -> Json:
-        # An unreadable event may be a tool call. To any other event this refusal means nothing.
-        name = payload.get("hook_event_name")
-        name = name if isinstance(name, str) else "PreToolUse"
-        reply: Json = {"systemMessage": verdict.to_operator}
-        specific: Json = {}
-        context = verdict.to_agent
-        if name == "PreToolUse" and not verdict.allowed:
-            specific = {"permissionDecision": "deny", "permissionDecisionReason": verdict.reason}
-        elif name == "Stop" and not verdict.allowed and verdict.cause != FAILURE:
-            reply |= {"decision": "block", "reason": f"{context}\n{verdict.reason}".strip()}
-        elif not verdict.allowed:
-            context = f"{context}\n{verdict.reason}".strip()
-        elif isinstance(verdict, Amended):
-            # Codex takes new input only with "allow", and still applies its sandbox and prompts.
-            specific = {"permissionDecision": "allow", "updatedInput": verdict.tool_input}
-        if context and name in _TAKE_CONTEXT:
-            specific["additionalContext"] = context
-        return pruned(
-            reply | {"hookSpecificOutput": specific and {"hookEventName": name, **specific}}
-        )
+    def amendment(self, given: Json) -> Json:
+        # Codex takes new input only with "allow", and still applies its sandbox and prompts.
+        return {"permissionDecision": "allow", "updatedInput": given}
+
+    def choices(self, request: events.Request) -> Json:
+        return {"options": super().choices(request)["options"]}
 
     def wiring(self, site: Site, spec: Spec) -> Json:
         command = hook_command(self.name, self.project_variable)
@@ -143,35 +120,10 @@ class Codex(Harness):
                 }
             ],
             "PostToolUse": [{"matcher": matcher(tools, "mcp__.*"), "hooks": [handler]}],
-            **{n: [{"hooks": [handler]}] for n in ("UserPromptSubmit", "SessionStart", "Stop")},
+            **{n: [{"hooks": [handler]}] for n in self.names(*LIFECYCLE)},
             "SessionEnd": [{"hooks": [handler | {"timeout": _SESSION_END}]}],
         }
         return {"hooks": hooks}
-
-
-def _command(payload: Json) -> str:
-    return field(field(payload, "tool_input", dict), "command", str)
-
-
-def _before(tool: str, given: Json, common: Json) -> Event:
-    if tool == PATCH:
-        return Batch(tuple(_writes(field(given, "command", str), common["cwd"])), **common)
-    if tool == SHELL:
-        return Run(field(given, "command", str), **common)
-    if tool in (ASK, ASK_LATER):
-        first, *others = questions_in(given, "question" if tool == ASK else "title")
-        return events.Ask(first, bool(given.get("answers")), tuple(others), **common)
-    return events.Call(tool, given, **common)
-
-
-def _answer(payload: Json, common: Json) -> Event:
-    given = field(payload, "tool_input", dict)
-    text, *others = questions_in(given)
-    # A label that comes with a note is an answer with conditions, which is no approval.
-    match list(answers_in(payload.get("tool_response")).values()):
-        case [{"answers": [label]}] if not others:
-            return events.Answer(text, label, **common)
-    return events.Answer(text, None, **common)
 
 
 def _writes(patch: str, cwd: str) -> Iterator[Write]:
@@ -210,7 +162,7 @@ def _relayed(event: Event, payload: Json, site: Site, environ: Mapping[str, str]
     from seedfsm.harnesses.mentions import Mentions
     from seedfsm.harnesses.relay import Relay
 
-    if (mentions := Mentions.of(_command(payload))) is None:
+    if (mentions := Mentions.of(payload["tool_input"]["command"])) is None:
         return None
     key = f"{event.session} {payload.get('turn_id')} {event.id or os.urandom(8).hex()}"
     launchers = dict.fromkeys(mentions.calls(), shlex.quote(str(site.bin / "seedfsm")))

@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
-from attrs import asdict, evolve
+from attrs import evolve
 
-from seedfsm.coding.events import Batch, Done, Edit, Read, Run, Write
+from seedfsm.coding.events import Batch, Edit, Read, Run, Write
 from seedfsm.coding.site import Site
 from seedfsm.coding.tables import tables
 from seedfsm.engine import events
@@ -18,16 +18,15 @@ from seedfsm.errors import InputError
 from seedfsm.harnesses import mailbox
 from seedfsm.harnesses.gemini_paths import found, named, spellings
 from seedfsm.harnesses.harness import (
-    FAILURE,
+    LIFECYCLE,
     Amended,
     Harness,
     Json,
+    Moment,
     answers_in,
     field,
     hook_timeout,
     matcher,
-    origin,
-    pruned,
     questions_in,
 )
 from seedfsm.resident.command import hook_command
@@ -36,7 +35,6 @@ from seedfsm.spec.resolved import Spec
 SHELL, ASK = "run_shell_command", "ask_user"
 WRITE, REPLACE, READ, READ_MANY = "write_file", "replace", "read_file", "read_many_files"
 REFUSE = "exit 2"  # the one failure that stops a tool
-_TAKE_CONTEXT = ("SessionStart", "BeforeAgent", "AfterTool")
 _HOOK_CONTEXT = re.compile(r"\A\s*<hook_context>.*?</hook_context>\s*", re.DOTALL)
 _OUR_VOICE = "[seedfsm] "  # the reason for holding a turn comes back as a prompt
 _GRACE = 10  # seconds between our time-out, which refuses, and Gemini's, which lets the tool run
@@ -50,33 +48,49 @@ class Gemini(Harness):
         "Start `gemini` in this very directory and trust the folder: from a subdirectory, or"
         " with --skip-trust, it loads no hooks.",
     )
+    moments = frozendict(
+        BeforeTool=Moment.BEFORE,
+        AfterTool=Moment.AFTER,
+        BeforeAgent=Moment.PROMPT,
+        AfterAgent=Moment.STOP,
+        SessionStart=Moment.START,
+        SessionEnd=Moment.END,
+    )
+    shells, asker = (SHELL,), ASK
+    machine_text = re.compile(re.escape(_OUR_VOICE))
 
-    def event(self, payload: Json) -> Event | None:
-        common = origin(payload)
-        tool = payload.get("tool_name")
-        match field(payload, "hook_event_name", str):
-            case "BeforeTool":
-                given = field(payload, "tool_input", dict)
-                return _before(field(payload, "tool_name", str), given, common)
-            case "AfterTool" if tool == ASK:
-                text, *others = questions_in(field(payload, "tool_input", dict))
-                answers = answers_in(field(payload, "tool_response", dict).get("llmContent"))
-                return events.Answer(text, None if others else answers.get("0"), **common)
-            case "AfterTool" if tool == SHELL:
-                run = _before(SHELL, field(payload, "tool_input", dict), common)
-                return Done(payload["tool_input"]["command"], session=run.session, cwd=run.cwd)
-            case "AfterTool":
-                return Done(**common)
-            case "BeforeAgent":
-                prompt = _HOOK_CONTEXT.sub("", field(payload, "prompt", str))
-                return events.Prompt(prompt, not prompt.startswith(_OUR_VOICE), **common)
-            case "SessionStart":
-                return events.SessionStart(**common)
-            case "SessionEnd":
-                return events.SessionEnd(**common)
-            case "AfterAgent":
-                return events.Stop(**common)
-        return None
+    def origin(self, payload: Json) -> Json:
+        common = super().origin(payload)
+        match payload:
+            case {"tool_input": {"dir_path": directory} as given} if directory:
+                if payload.get("tool_name") == SHELL:
+                    directory = os.path.join(common["cwd"], field(given, "dir_path", str))
+                    common["cwd"] = os.path.normpath(directory)
+        return common
+
+    def call(self, tool: str, given: Json, common: Json) -> Event:
+        cwd = common["cwd"]
+        if tool == WRITE:
+            path = named(field(given, "file_path", str), cwd)
+            return Write(path, field(given, "content", str), **common)
+        if tool == REPLACE:
+            old, new = field(given, "old_string", str), field(given, "new_string", str)
+            edit = Edit(old, new, given.get("allow_multiple") is True)
+            return Write(named(field(given, "file_path", str), cwd), edit, **common)
+        if tool == READ:
+            return Read(spellings(named(field(given, "file_path", str), cwd))[-1], **common)
+        if tool == READ_MANY:
+            paths = (named(str(path), cwd) for path in field(given, "include", list))
+            return Batch(tuple(map(Read, paths)), **common)
+        return super().call(tool, given, common)
+
+    def prompt(self, payload: Json) -> str:
+        return _HOOK_CONTEXT.sub("", super().prompt(payload))
+
+    def answer(self, payload: Json) -> tuple[str, object]:
+        text, *others = questions_in(payload["tool_input"])
+        answers = answers_in(field(payload, "tool_response", dict).get("llmContent"))
+        return text, None if others else answers.get("0")
 
     def prepare(
         self, event: Event, payload: Json, site: Site, environ: Mapping[str, str]
@@ -104,10 +118,6 @@ class Gemini(Harness):
             mailbox.hold_over(site, event.session or "", verdict.to_agent)
         given, changed = payload["tool_input"], dict[str, Any]()
         match event:
-            case events.Ask() if verdict.request:
-                options = [asdict(option) for option in verdict.request.options]
-                form = {"type": "choice", "options": options, "multiSelect": False}
-                changed = {"questions": [given["questions"][0] | form]}
             case Run() if command := _reachable(event, site):
                 changed = {"command": command}
             # Gemini would search again, and might find another file than the one that was judged.
@@ -116,23 +126,20 @@ class Gemini(Harness):
                 changed = {} if is_plain or not given.get("old_string") else {"file_path": path}
         return Amended.of(verdict, given | changed) if changed else verdict
 
-    def reply(self, payload: Json, verdict: Verdict) -> Json:
-        name = payload.get("hook_event_name")
-        name = name if isinstance(name, str) else "BeforeTool"
-        reply: Json = {"systemMessage": verdict.to_operator}
-        specific: Json = {}
-        told = f"{verdict.to_agent}\n{verdict.reason}".strip()
-        if name == "BeforeTool" and not verdict.allowed:
-            reply |= {"decision": "deny", "reason": told}
-        elif name == "AfterAgent" and not verdict.allowed and verdict.cause != FAILURE:
-            reply |= {"decision": "deny", "reason": _OUR_VOICE + told}
-        elif isinstance(verdict, Amended):
-            specific = {"tool_input": verdict.tool_input}
-        elif told and name in _TAKE_CONTEXT:
-            specific = {"additionalContext": told}
-        return pruned(
-            reply | {"hookSpecificOutput": specific and {"hookEventName": name, **specific}}
-        )
+    def denial(self, verdict: Verdict) -> Json:
+        return {"decision": "deny", "reason": f"{verdict.to_agent}\n{verdict.reason}".strip()}
+
+    def hold(self, reason: str) -> Json:
+        return {"decision": "deny", "reason": _OUR_VOICE + reason}
+
+    def amendment(self, given: Json) -> Json:
+        return {"tool_input": given}
+
+    def choices(self, request: events.Request) -> Json:
+        return super().choices(request) | {"type": "choice"}
+
+    def context(self, moment: Moment | None, text: str) -> str:
+        return "" if moment is Moment.BEFORE else text
 
     def wiring(self, site: Site, spec: Spec) -> Json:
         command, seconds = hook_command(self.name, self.project_variable), hook_timeout(spec)
@@ -149,37 +156,12 @@ class Gemini(Harness):
         limited = f"{shlex.quote(timeout)} -k {_GRACE // 2} {seconds} {command}"
         closed = handler | {"command": f"{limited} || {{ echo '{why}' >&2; {REFUSE}; }}"}
         tools = [WRITE, REPLACE, SHELL, ASK, *tables(spec).tools]
-        others = ("BeforeAgent", "AfterAgent", "SessionStart", "SessionEnd")
         hooks = {
             "BeforeTool": [{"matcher": matcher([*tools, READ, READ_MANY]), "hooks": [closed]}],
             "AfterTool": [{"matcher": matcher(tools, "mcp_.*"), "hooks": [handler]}],
-            **{name: [{"hooks": [handler]}] for name in others},
+            **{name: [{"hooks": [handler]}] for name in self.names(*LIFECYCLE)},
         }
         return {"hooks": hooks}
-
-
-def _before(tool: str, given: Json, common: Json) -> Event:
-    cwd = common["cwd"]
-    if tool == WRITE:
-        path = named(field(given, "file_path", str), cwd)
-        return Write(path, field(given, "content", str), **common)
-    if tool == REPLACE:
-        old, new = field(given, "old_string", str), field(given, "new_string", str)
-        edit = Edit(old, new, given.get("allow_multiple") is True)
-        return Write(named(field(given, "file_path", str), cwd), edit, **common)
-    if tool == READ:
-        return Read(spellings(named(field(given, "file_path", str), cwd))[-1], **common)
-    if tool == READ_MANY:
-        paths = (named(str(path), cwd) for path in field(given, "include", list))
-        return Batch(tuple(map(Read, paths)), **common)
-    if tool == SHELL:
-        directory = field(given, "dir_path", str) if given.get("dir_path") else ""
-        cwd = os.path.normpath(os.path.join(cwd, directory))
-        return Run(field(given, "command", str), session=common["session"], cwd=cwd)
-    if tool == ASK:
-        first, *others = questions_in(given)
-        return events.Ask(first, bool(given.get("answers")), tuple(others), **common)
-    return events.Call(tool, given, **common)
 
 
 def _reachable(event: Run, site: Site) -> str | None:

@@ -72,7 +72,7 @@ EXPECTED = {
         "session_start": "SessionStart",
     },
 }
-FILES = sorted((path.parent.name, path.stem) for path in PAYLOADS.glob("*/*.json"))
+FILES = sorted((name, path.stem) for name in EXPECTED for path in PAYLOADS.glob(f"{name}/*.json"))
 GATES = ("PreToolUse", "BeforeTool")
 
 
