@@ -16,6 +16,8 @@ def domains(spec: Spec, names: Mapping[str, Sequence[Value]]) -> dict[str, Seque
     for fact, type_ in spec.facts.items():
         if type_.kind in NAME_KINDS:
             found[fact] = [*names[type_.kind], *[None] * type_.optional]
+        elif type_.kind == "int":
+            found[fact] = range(type_.low, type_.high + 1)
         elif type_.kind == "count":
             if (key := ("limits", fact)) not in spec.compiled:
                 around = {n + offset for n in spec.limits(fact) for offset in (-1, 0, 1)}

@@ -26,6 +26,7 @@ class _Machine(HierarchicalMachine):
     state_cls = _State
 
 
+_EVENT = "event"  # a tool may have any name, and `transitions` reserves some
 Condition = Callable[[Row, str | None, Any], bool]  # the row, where `@back` leads, the event
 
 
@@ -45,16 +46,16 @@ def edges(machine: Machine, trigger: str) -> Iterator[Edge]:
         return bool(event.model.choice == (row, back))
 
     rows = machine.rows[trigger]
-    nested = _build(machine, rows, chosen, model=None)
+    nested = _build(machine, [(_EVENT, row) for row in rows], chosen, model=None)
     # Where a trigger has no row at all, `transitions` would write a warning to the user's log.
     tops = [node.name for node in machine.table.states]
-    nested.add_transition(trigger, tops, None, conditions=lambda _: False)
+    nested.add_transition(_EVENT, tops, None, conditions=lambda _: False)
     paths = _paths(machine.table.states)
     for leaf in machine.leaves:
         for row in rows:
             for back in _returns(machine, row):
                 cursor = SimpleNamespace(state=paths[leaf], choice=(row, back))
-                if nested.trigger_event(cursor, trigger):
+                if nested.trigger_event(cursor, _EVENT):
                     yield Edge(row, leaf, cursor.state.rpartition(".")[2])
 
 
@@ -73,7 +74,7 @@ def hierarchical_machine(
         returns = back is None or back == record[machine.back]
         return returns and all(function(check.test)(view) for check in row.checks)
 
-    rows = [row for each in machine.rows.values() for row in each]
+    rows = [(each.name, row) for each in spec.events.values() for row in machine.rows_for(each)]
     nested = _build(machine, rows, enabled, model=HierarchicalMachine.self_literal)
     nested.set_state(_paths(machine.table.states)[str(record[name] or machine.leaves[0])])
     return nested
@@ -98,7 +99,9 @@ def _config(node: StateNode) -> dict[str, Any]:
     return {"name": node.name, "children": children, "initial": node.children[0].name}
 
 
-def _build(machine: Machine, rows: Iterable[Row], condition: Condition, model: Any) -> _Machine:
+def _build(
+    machine: Machine, rows: Iterable[tuple[str, Row]], condition: Condition, model: Any
+) -> _Machine:
     paths = _paths(machine.table.states)
     nested = _Machine(
         model=model,
@@ -108,11 +111,11 @@ def _build(machine: Machine, rows: Iterable[Row], condition: Condition, model: A
         ignore_invalid_triggers=True,
         send_event=True,
     )
-    for row in rows:
+    for event, row in rows:
         for back in _returns(machine, row):
             to = back or row.table.to
             nested.add_transition(
-                row.trigger,
+                event,
                 [paths[source] for source in row.table.from_],
                 None if to is None else paths[to],
                 conditions=functools.partial(condition, row, back),

@@ -30,8 +30,7 @@ class State:
 
 def blank(machine: Machine) -> dict[str, Value]:
     """A machine at its start."""
-    empty: Mapping[str, Value] = {"bool": False, "counter": 0}
-    variables = {key: empty.get(type_.kind) for key, type_ in machine.variables.items()}
+    variables = {key: type_.start for key, type_ in machine.variables.items()}
     return {machine.name: machine.leaves[0], **variables}
 
 

@@ -1,8 +1,9 @@
 """Text to `Term`, through `ast` and an allow-list.
 
-The type rows are what make a finite search a proof. Text is never compared. A count meets
-constants only, so a few values stand for all. A name meets only names of its kind, so any two are
-interchangeable. A counter steers nothing.
+The rules about types are what make a finite search a proof. Text is never compared. A count is
+compared only with constants, so a few values stand for all. A name is compared only with names of
+its kind, so any two are interchangeable. An int has a range, and every value in it is tried. No
+guard can read a counter, so its value never changes what happens.
 """
 
 import ast
@@ -32,11 +33,13 @@ MAX_LENGTH = 4000
 MAX_DEPTH = 40
 MAX_TERMS = 2000  # with guards expanded
 
+USE_AN_INT = "to test its value, declare it as { int = [LOW, HIGH] }"
 NAME_KINDS = ("session", "plugin", "file", "name")
 _QUOTED = re.compile("'[^']*'|\"[^\"]*\"")
-_NUMBERS = {"number", "count", "counter"}
+_SPACING = re.compile(rf"({_QUOTED.pattern})|\s+")  # spaces inside quotes are kept
+_NUMBERS = {"number", "int", "count", "counter"}
 _ORDER = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
-_WORDS: Mapping[str, Value] = {"true": True, "false": False, "none": None}
+WORDS: Mapping[str, Value] = {"true": True, "false": False, "none": None}
 
 
 class ExpressionError(ValueError):
@@ -50,6 +53,15 @@ class Type:
     kind: str
     choices: Mapping[str, frozenset[str]] = field(factory=dict)
     optional: bool = False
+    low: int = 0  # of an int
+    high: int = 0
+
+    @property
+    def start(self) -> Value:
+        """What a variable of this type holds at first."""
+        if self.kind in ("int", "counter"):
+            return 0 if self.low <= 0 <= self.high else self.low
+        return False if self.kind == "bool" else None
 
 
 BOOL, NUMBER = Type("bool"), Type("number")
@@ -73,12 +85,12 @@ class Scope:
     _expanded: dict[str, Term | None] = field(factory=dict, init=False)
 
     def condition(self, text: str, depth: int = 0) -> Term:
-        term = self._condition(_expression(text), depth)
+        term = self._condition(parse_expression(text), depth)
         _check_size(term)
         return term
 
     def value(self, text: str) -> Term:
-        return self._typed(_expression(text), 0)[0]
+        return self._typed(parse_expression(text), 0)[0]
 
     def assignments(self, text: str, writable: frozenset[Ref]) -> tuple[Assignment, ...]:
         return tuple(self._assignment(statement, writable) for statement in _statements(text))
@@ -98,8 +110,11 @@ class Scope:
         value, given = (counting if wanted.kind == "counter" else self)._typed(right, 0)
         if isinstance(value, Const) and given.kind == "literal" and wanted.choices:
             _members(value, wanted)
+        elif wanted.kind == "int" and given.kind in ("int", "number"):
+            if isinstance(value, Ref) and value.source in ("job", "target"):
+                value = Binary("+", value, Const(0))  # with no job it is none, which counts as 0
         elif (wanted.kind, given.kind) not in {("counter", "number"), ("text", "literal")}:
-            nullable = wanted.kind not in ("bool", "counter")
+            nullable = wanted.kind not in ("bool", "int", "counter")
             if evolve(given, optional=False) != wanted and not (nullable and given.kind == "none"):
                 raise ExpressionError(f"{ast.unparse(left)} holds {wanted.kind}, not {given.kind}")
         return Assignment(Ref("state", "job") if place == Ref("job", "id") else place, value)
@@ -123,6 +138,8 @@ class Scope:
                 return self._name(_dotted(node), depth)
             case ast.UnaryOp(ast.Not(), operand):
                 return Not(self._condition(operand, depth)), BOOL
+            case ast.UnaryOp(ast.USub(), operand):
+                return _sum(constant(0), ast.Sub(), self._typed(operand, depth))
             case ast.BoolOp(operator, values):
                 parts = tuple(self._condition(value, depth) for value in values)
                 return Logic("and" if isinstance(operator, ast.And) else "or", parts), BOOL
@@ -141,14 +158,16 @@ class Scope:
 
     def _name(self, name: str, depth: int) -> Typed:
         self.used.add(name)
-        if name in _WORDS:
-            return constant(_WORDS[name])
+        if name in WORDS:
+            return constant(WORDS[name])
         if name in self.guards:
             return self._guard(name, depth), BOOL
         if name not in self.names:
-            raise ExpressionError(unknown("name", name, [*self.names, *self.guards, *_WORDS]))
+            raise ExpressionError(unknown("name", name, [*self.names, *self.guards, *WORDS]))
         if self.names[name][1].kind == "counter" and not self.counters:
-            raise ExpressionError(f"{name} is a counter, which only invariants may test")
+            raise ExpressionError(
+                f"{name} is a counter, which only invariants may test; {USE_AN_INT}"
+            )
         return self.names[name]
 
     def _guard(self, name: str, depth: int) -> Term:
@@ -195,14 +214,15 @@ def _statements(text: str) -> list[ast.stmt]:
         raise ExpressionError(f"longer than {MAX_LENGTH} characters")
     if "#" in _QUOTED.sub("", text):  # lines are joined, so it would swallow all that follow
         raise ExpressionError("an expression cannot hold a comment; put it outside the quotes")
+    one_line = _SPACING.sub(lambda found: found[1] or " ", text).strip()
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(" ".join(text.split())).body
+            return ast.parse(one_line).body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise ExpressionError(f"cannot be parsed: {getattr(error, 'msg', error)}") from None
 
 
-def _expression(text: str) -> ast.expr:
+def parse_expression(text: str) -> ast.expr:
     match _statements(text):
         case [ast.Expr(node)]:
             return node
@@ -256,6 +276,7 @@ def _sum(first: Typed, sign: ast.operator, second: Typed) -> Typed:
     match first[0], second[0]:
         case Const(int() as left), Const(int() as right) if first[1] == second[1] == NUMBER:
             return constant(left + right if adding else left - right)
-    if not {first[1].kind, second[1].kind} <= {"number", "counter"}:
-        raise ExpressionError("`+` and `-` work on numbers, settings and counters")
-    return Binary("+" if adding else "-", first[0], second[0]), Type("counter")
+    kinds = {first[1].kind, second[1].kind} - {"number"}
+    if kinds not in ({"int"}, {"counter"}):
+        raise ExpressionError("`+` and `-` work on numbers and settings, with ints or counters")
+    return Binary("+" if adding else "-", first[0], second[0]), Type(kinds.pop())

@@ -8,7 +8,7 @@ from typing import Any
 from attrs import evolve
 
 from seedfsm.errors import InputError
-from seedfsm.spec import sources
+from seedfsm.spec import soundness, sources
 from seedfsm.spec.domain import domain_of
 from seedfsm.spec.model import Document, Voice
 from seedfsm.spec.problems import Problem, SpecError, nearest
@@ -16,14 +16,19 @@ from seedfsm.spec.resolve import Resolver
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.sources import File, Merged, Reader, read_file
 from seedfsm.spec.strict import structure, without_unknown_keys
+from seedfsm.spec.tools import missing_other
 
 SpecSource = Spec | str | os.PathLike[str]
 
 
-def load_spec(source: str | os.PathLike[str] = "seed", *, read: Reader = read_file) -> Spec:
+def load_spec(
+    source: str | os.PathLike[str] = "seed", *, read: Reader = read_file, stored: bool = False
+) -> Spec:
     """Load a bundled spec by name, or a TOML file by path. `SpecError` lists all that is wrong.
 
     `read` supplies the files of a spec that is not on disk, such as one in a git revision.
+    `stored` is for rules that a project has sealed: they are in force, so they load even if they
+    fail the checks in `soundness.py`, which 0.1.0 did not make.
     """
     file = File(Path(source), read)
     if isinstance(source, str) and source in sources.bundled():
@@ -35,7 +40,8 @@ def load_spec(source: str | os.PathLike[str] = "seed", *, read: Reader = read_fi
     domain = domain_of(rules.data, stated.data.get("examples"))
     resolver = Resolver(_document(rules, domain.document), domain)
     spec = resolver.spec(os.fspath(source), rules.data)
-    if problems := rules.problems + (resolver.problems or list(_unused(resolver, rules))):
+    problems = _problems(resolver, spec, stored) or list(_unused(resolver, rules))
+    if problems := rules.problems + problems:
         raise SpecError(rules.locate(problems))
 
     invariants = _structure(stated, domain.invariants)
@@ -45,6 +51,9 @@ def load_spec(source: str | os.PathLike[str] = "seed", *, read: Reader = read_fi
     spec = evolve(
         spec, invariants=checked, examples=invariants.examples, invariants_source=stated.data
     )
+    if len(files) > 1:
+        parent = files[-2].path
+        spec = evolve(spec, parent=parent.parent.name if files[-2].is_bundled else str(parent))
     return _with_voice(spec, resolver, files)
 
 
@@ -54,14 +63,20 @@ def as_spec(source: SpecSource) -> Spec:
     return source if isinstance(source, Spec) else load_spec(source)
 
 
-def spec_from_data(data: Mapping[str, Any], name: str = "spec") -> Spec:
+def spec_from_data(data: Mapping[str, Any], name: str = "spec", *, stored: bool = False) -> Spec:
     """The spec whose `source` is `data`. It has no invariants and no voice."""
     domain = domain_of(data)
     resolver = Resolver(structure(data, domain.document), domain)
     spec = resolver.spec(name, data)
-    if resolver.problems:
-        raise SpecError(resolver.problems)
+    if problems := _problems(resolver, spec, stored):
+        raise SpecError(problems)
     return spec
+
+
+def _problems(resolver: Resolver, spec: Spec, stored: bool) -> list[Problem]:
+    """A spec with unknown names is incomplete, so it is not examined any further."""
+    missing = [] if stored else list(missing_other(resolver.document))
+    return missing + resolver.problems or ([] if stored else list(soundness.problems(spec)))
 
 
 def _structure[T](merged: Merged, cls: type[T]) -> T:
@@ -86,7 +101,11 @@ def _document(rules: Merged, cls: type[Document]) -> Document:
 def _unused(resolver: Resolver, rules: Merged) -> Iterator[Problem]:
     """A misspelt override would define a new name and, in silence, change nothing."""
     document = resolver.document
-    tables = [("guards", "", document.guards), ("settings", "settings.", document.settings)]
+    tables = [
+        ("guards", "", document.guards),
+        ("settings", "settings.", document.settings),
+        ("data", "data.", document.data),
+    ]
     for table, prefix, declared in tables:
         read = [name for name in declared if prefix + name in resolver.used]
         for name in declared:

@@ -5,13 +5,52 @@ A trailing underscore is dropped in TOML, so `from_` is written `from`.
 """
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 from attrs import field, frozen
 
 Setting = bool | int | str
-Kind = str | tuple[str, ...]  # the name of a type, or the choices of an enumeration
 Target = Literal["focused", "new", "arg"]
+
+
+@frozen
+class IntRange:
+    """A whole number from LOW to HIGH, written { int = [LOW, HIGH] }."""
+
+    int_: tuple[int, ...]
+
+
+Kind = str | tuple[str, ...] | IntRange  # the name of a type, an enumeration's choices, or a range
+
+
+@frozen
+class ComputedFact:
+    """A fact that the data expression `from` works out. Its value must be of its `type`."""
+
+    type: Kind
+    from_: str
+
+
+@frozen
+class MemoryTable:
+    """Keeps `value` on the events in `on`: under `key` if given, and for each `item` of `each`."""
+
+    on: tuple[str, ...]
+    value: str
+    key: str | None = None
+    each: str | None = None
+    if_: str | None = None
+
+
+@frozen
+class ApprovalTable:
+    """A call for which `when` holds waits until `people` different people of `role` approve it."""
+
+    when: str
+    role: str | None = None
+    people: int = 1
+    expires: str | None = None
+    description: str = ""
 
 
 @frozen
@@ -20,6 +59,7 @@ class Trigger:
 
     target: Target = "focused"
     arg: str | None = None
+    optional: bool = False  # the argument may be left out
     description: str = ""
 
 
@@ -71,6 +111,7 @@ class RowTable:
     set: str = ""
     do: tuple[str, ...] = ()
     approve: str | None = None
+    after: str | None = None  # the row fires by itself after this long in its state
 
 
 @frozen
@@ -101,7 +142,7 @@ class Document:
 
     description: str = ""
     settings: Mapping[str, Setting] = field(factory=dict)
-    facts: Mapping[str, Kind] = field(factory=dict)
+    facts: Mapping[str, Kind | ComputedFact] = field(factory=dict)
     guards: Mapping[str, str] = field(factory=dict)
     effects: Mapping[str, Literal["words", "refusal", "action", "work"]] = field(factory=dict)
     triggers: Triggers = Triggers()
@@ -109,15 +150,22 @@ class Document:
     machines: Mapping[str, MachineTable] = field(factory=dict)
     permits: Mapping[str, Mapping[str, str]] = field(factory=dict)
     interlocks: Mapping[str, InterlockTable] = field(factory=dict)
+    groups: Mapping[str, tuple[str, ...]] = field(factory=dict)
+    data: Mapping[str, str] = field(factory=dict)
+    memory: Mapping[str, tuple[MemoryTable, ...]] = field(factory=dict)
+    approvals: Mapping[str, ApprovalTable] = field(factory=dict)
 
 
 @frozen
 class InvariantTable:
-    """One of `always`, `when` with `then`, `can_reach`, `initially` or `never_refused`."""
+    """`always`, `can_reach`, `initially`, `never_refused`, or `when` with `then`, `after` or
+    `between`."""
 
     always: str | None = None
     when: str | None = None
     then: str | None = None
+    after: str | None = None
+    between: str | None = None
     can_reach: str | None = None
     initially: str | None = None
     never_refused: str | None = None
@@ -126,8 +174,31 @@ class InvariantTable:
 
 
 @frozen
+class Happening:
+    """A call of `tool`, with its `result` if it has one; or else a `prompt` from the user."""
+
+    tool: str = ""
+    args: Mapping[str, Any] = field(factory=dict)
+    result: Any = None
+    prompt: str | None = None
+
+
+@frozen
+class FactExample(Happening):
+    """What a computed fact `gives`, or that it `fails`, once all that is in `after` happened."""
+
+    after: tuple[Happening, ...] = ()
+    memory: Mapping[str, Any] = field(factory=dict)  # what was remembered before that
+    now: str | None = None
+    gives: Setting | None = None
+    fails: bool = False
+
+
+@frozen
 class Examples:
     """Inputs with the result that each must give. A domain adds its own kinds."""
+
+    facts: Mapping[str, tuple[FactExample, ...]] = field(factory=dict)
 
 
 @frozen

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from attrs import evolve
 
 from seedfsm.spec.expressions import BOOL, NAME_KINDS, Type, Typed, constant
-from seedfsm.spec.model import Document, Kind, MachineTable, StateNode
+from seedfsm.spec.model import ComputedFact, Document, IntRange, Kind, MachineTable, StateNode
 from seedfsm.spec.problems import Key, Problem, unknown
 from seedfsm.spec.resolved import BACK, Machine
 from seedfsm.spec.terms import Among, Ref, Source
 
 RESERVED = {"job", "target", "next", "event", "by", "effects", "settings", "true", "false", "none"}
+MAX_RANGE = 100_000
 _SHARED_KINDS = ("bool", "text", *NAME_KINDS)
 
 
@@ -19,15 +20,25 @@ def enumeration(kind: str, values: Iterable[str]) -> Type:
     return Type(kind, {value: frozenset([value]) for value in values})
 
 
-def fact_types(facts: Mapping[str, Kind], problems: list[Problem]) -> dict[str, Type]:
-    optional = [f"{kind}?" for kind in NAME_KINDS]
-    return {
-        name: _type(kind, (*_SHARED_KINDS, "count", *optional), ("facts", name), problems)
-        for name, kind in facts.items()
-    }
+def fact_types(
+    facts: Mapping[str, Kind | ComputedFact], problems: list[Problem]
+) -> dict[str, Type]:
+    allowed = (*_SHARED_KINDS, "count", *(f"{kind}?" for kind in NAME_KINDS))
+    kinds = {name: f.type if isinstance(f, ComputedFact) else f for name, f in facts.items()}
+    return {name: _type(kind, allowed, ("facts", name), problems) for name, kind in kinds.items()}
 
 
 def _type(kind: Kind, allowed: tuple[str, ...], key: Key, problems: list[Problem]) -> Type:
+    if isinstance(kind, IntRange):
+        match kind.int_:
+            case [low, high] if 0 <= high - low <= MAX_RANGE:
+                return Type("int", low=low, high=high)
+        message = f"expected {{ int = [LOW, HIGH] }}, with HIGH from LOW to LOW + {MAX_RANGE:,}"
+        problems.append(Problem(key, message))
+        return Type("int")
+    if kind == "int":
+        problems.append(Problem(key, "an int needs its range: write { int = [LOW, HIGH] }"))
+        return Type("int")
     if not kind:
         problems.append(Problem(key, "expected a type or a list of choices"))
     if not isinstance(kind, str):
@@ -132,7 +143,7 @@ def _machine_names(machine: Machine, prefix: str, source: Source) -> dict[str, T
     return names
 
 
-def event_names(events: Iterable[str]) -> dict[str, Typed]:
+def event_names(events: Iterable[str], of_tools: Mapping[str, frozenset[str]]) -> dict[str, Typed]:
     """`write.code` lies inside `write` as a state lies inside its parent."""
     choices = dict(enumeration("event", events).choices)
     for event in [name for name in choices if "." in name]:
@@ -140,7 +151,7 @@ def event_names(events: Iterable[str]) -> dict[str, Typed]:
         choices[group] = choices.get(group, frozenset()) | {event}
     actors = enumeration("actor", ["agent", "operator", "system"])
     return {
-        "event": (Ref("event", "name"), Type("event", choices)),
+        "event": (Ref("event", "name"), Type("event", choices | dict(of_tools))),
         "by": (Ref("event", "by"), actors),
     }
 

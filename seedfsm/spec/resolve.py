@@ -5,23 +5,38 @@ from typing import Any
 
 from attrs import evolve
 
-from seedfsm.spec import names
+from seedfsm.spec import data, names
+from seedfsm.spec.data import DataScope, Formula, Keeping
 from seedfsm.spec.domain import Domain
-from seedfsm.spec.expressions import ExpressionError, Scope
+from seedfsm.spec.durations import seconds
+from seedfsm.spec.expressions import BOOL, ExpressionError, Scope
 from seedfsm.spec.model import (
+    ComputedFact,
     Document,
     Invariants,
     InvariantTable,
+    MemoryTable,
     Question,
     RowTable,
     Trigger,
     Voice,
 )
 from seedfsm.spec.problems import Key, Problem, unknown
-from seedfsm.spec.resolved import Actor, Check, EventType, Interlock, Invariant, Machine, Row, Spec
+from seedfsm.spec.resolved import (
+    Actor,
+    Approval,
+    Check,
+    EventType,
+    Interlock,
+    Invariant,
+    Machine,
+    Row,
+    Spec,
+)
 from seedfsm.spec.terms import Const, Guard, Logic, Not, Ref, Term
+from seedfsm.spec.tools import MOMENTS, OTHER, Toolbox
 
-_FORMS = ("always", "when", "then", "can_reach", "initially", "never_refused")
+_FORMS = ("always", "when", "then", "after", "between", "can_reach", "initially", "never_refused")
 
 
 class Resolver:
@@ -37,15 +52,21 @@ class Resolver:
             name: names.outline(name, table, self.problems)
             for name, table in document.machines.items()
         }
+        self.tools = Toolbox.of(document)
+        self.tool_events = self.tools.events()
         self.triggers = dict(self._triggers())
-        permits = [f"{group}.{name}" for group, each in document.permits.items() for name in each]
+        self.permits = {
+            g: each for g, each in document.permits.items() if g not in self.tool_events
+        }
+        permits = [f"{group}.{name}" for group, each in self.permits.items() for name in each]
+        self.approved = {f"approved.{name}": BOOL for name in document.approvals}
         present = names.fact_names(self.facts) | names.state_names(
             self.machines, "", "state", "job"
         )
         moving = (
             names.job_names(self.machines, "target", "target")
             | names.state_names(self.machines, "next.", "next", "next_job")
-            | names.event_names([*self.triggers, *permits])
+            | names.event_names([*self.triggers, *permits], self.tool_events)
         )
         settings = names.setting_names(document)
         target = names.job_names(self.machines, "target", "target")
@@ -61,11 +82,20 @@ class Resolver:
         self.interlocks = Scope(present | moving | settings, guards, used=self.used)
         self.states = Scope(names.state_names(self.machines, "", "state", "job"))
         effects = frozenset([*document.effects, *document.triggers.system])  # a `first` counts too
-        self.steps = Scope(present | moving, effects=effects, counters=True)
+        approved = names.fact_names(self.approved)
+        self.steps = Scope(present | moving | approved, effects=effects, counters=True)
+
+        every = DataScope(document.memory, document.settings, document.data, used=set())
+        definitions = {
+            name: text if self._try(("data", name), every.formula, text) else "none"
+            for name, text in document.data.items()
+        }
+        self.data = evolve(every, definitions=definitions, used=self.used)
 
     def spec(self, name: str, source: Mapping[str, Any]) -> Spec:
         self._check_names()
         self.problems += self.domain.problems(self.document)
+        self.problems += self.tools.problems(self.document)
         for setting in self.domain.settings:
             value = self.document.settings.get(setting, 1)
             if type(value) is not int or value < 1:
@@ -75,11 +105,14 @@ class Resolver:
             name,
             source,
             self.document,
-            self.facts,
-            events | {permit.name: permit for permit in self._permits()},
+            self.facts | self.approved,
+            events | {each.name: each for each in (*self._permits(), *self._calls())},
             {name: self._machine(machine) for name, machine in self.machines.items()},
             tuple(self._interlocks()),
             self.domain,
+            {each.name: each for each in self._approvals()},
+            dict(self._computed()),
+            {name: self._memory(name, tables) for name, tables in self.document.memory.items()},
         )
 
     def invariants(self, invariants: Invariants) -> tuple[Invariant, ...]:
@@ -111,7 +144,11 @@ class Resolver:
             self._report(key, unknown(kind, name, known))
 
     def _check_names(self) -> None:
-        shared, per_job = set(names.RESERVED), {"id"}
+        for name in self.document.data:
+            names.check_name(name, data.RESERVED, ("data", name), self.problems)
+        for name in self.document.memory:
+            names.check_name(name, (), ("memory", name), self.problems)
+        shared, per_job = {*names.RESERVED, *["approved"] * bool(self.approved)}, {"id"}
         for table, declared in [("facts", self.facts), ("guards", self.document.guards)]:
             for name in declared:
                 names.check_name(name, shared, (table, name), self.problems)
@@ -129,7 +166,8 @@ class Resolver:
             ("operator", ("triggers", "operator"), self.document.triggers.operator),
             ("system", ("triggers", "system"), self.document.triggers.system),
         ]
-        taken = {*self.document.permits, "state"}  # `transitions` keeps a machine's place there
+        # `transitions` keeps a machine's place in an attribute called `state`.
+        taken = {*self.document.permits, *self.tool_events, "state"}
         for by, table, triggers in groups:
             for name, trigger in triggers.items():
                 names.check_name(name, taken, (*table, name), self.problems)
@@ -141,6 +179,12 @@ class Resolver:
         if not any(name in table.on for table in self.document.machines.values()):
             self._report(key, "no machine has a row for it, so it would do nothing")
         event = EventType(name, "trigger", by, trigger.target, trigger.arg, trigger.description)
+        given = self.facts.get(trigger.arg or "")
+        if trigger.optional and not (given and given.kind == "text"):
+            self._report((*key, "optional"), "needs an `arg` that is a fact of the type text")
+        if isinstance(self.document.facts.get(trigger.arg or ""), ComputedFact):
+            self._report((*key, "arg"), "is a computed fact, which no argument can supply")
+        event = evolve(event, optional=trigger.optional, row_keys=(name,))
         return self._question(event, trigger, key) if isinstance(trigger, Question) else event
 
     def _question(self, event: EventType, question: Question, key: Key) -> EventType:
@@ -161,16 +205,80 @@ class Resolver:
         return evolve(event, kind="question", about=about or Const(None), cautions=cautions)
 
     def _permits(self) -> Iterator[EventType]:
-        for group, permits in self.document.permits.items():
-            for name, text in permits.items():
-                key, event = ("permits", group, name), f"{group}.{name}"
+        for group, permits in self.permits.items():
+            for name in permits:
+                key = ("permits", group, name)
                 names.check_name(group, (), key, self.problems)
                 names.check_name(name, (), key, self.problems)
-                test = self._condition(key, self.rows, text)
-                parts = test.parts if isinstance(test, Logic) and test.operator == "and" else [test]
-                checks = tuple(Check(p.name if isinstance(p, Guard) else event, p) for p in parts)
                 by: Actor = "system" if group == "session" else "agent"
-                yield EventType(event, "permit", by, checks=checks)
+                yield EventType(f"{group}.{name}", "permit", by, checks=self._checks(group, name))
+
+    def _checks(self, group: str, name: str) -> tuple[Check, ...]:
+        """A permit's condition, split at `and` so that a refusal can cite the guard that failed."""
+        text = self.document.permits[group][name]
+        test = self._condition(("permits", group, name), self.rows, text)
+        parts = test.parts if isinstance(test, Logic) and test.operator == "and" else [test]
+        return tuple(Check(p.name if isinstance(p, Guard) else f"{group}.{name}", p) for p in parts)
+
+    def _calls(self) -> Iterator[EventType]:
+        if not self.tool_events:
+            return
+        if "result" in self.document.permits:
+            self._report(("permits", "result"), "a result has happened, and is never refused")
+        permits = {name: self._checks("call", name) for name in self.document.permits["call"]}
+        for tool, groups in self.tools.groups_of.items():
+            # A group's condition is the more general one, so it is the first to be cited.
+            needed = [name for name in (*groups, tool) if name in permits] or [OTHER]
+            checks = tuple(check for name in needed for check in permits[name])
+            call, result = (self.tools.row_keys(moment, tool) for moment in MOMENTS)
+            yield EventType(call[0], "call", "agent", checks=checks, row_keys=call)
+            yield EventType(result[0], "result", "system", row_keys=result)
+
+    def _approvals(self) -> Iterator[Approval]:
+        for name, table in self.document.approvals.items():
+            key = ("approvals", name)
+            names.check_name(name, (), key, self.problems)
+            if table.people < 1:
+                self._report((*key, "people"), f"expected 1 or more, found {table.people}")
+            if table.role == "":
+                self._report((*key, "role"), "is empty; leave it out to let anyone approve")
+            when = self._condition((*key, "when"), self.interlocks, table.when)
+            expires = self._duration((*key, "expires"), table.expires)
+            yield Approval(name, when, table.role, table.people, expires, table.description)
+
+    def _duration(self, key: Key, text: str | None) -> int | None:
+        return None if text is None else self._try(key, seconds, text)
+
+    def _formula(self, key: Key, text: str | None, item: bool = False) -> Formula | None:
+        return None if text is None else self._try(key, lambda t: self.data.formula(t, item), text)
+
+    def _computed(self) -> Iterator[tuple[str, Formula]]:
+        for name, fact in self.document.facts.items():
+            text = fact.from_ if isinstance(fact, ComputedFact) else None
+            if formula := self._formula(("facts", name, "from"), text):
+                yield name, formula
+
+    def _memory(self, name: str, tables: tuple[MemoryTable, ...]) -> tuple[Keeping, ...]:
+        if len({table.key is None for table in tables}) != 1:
+            self._report(
+                ("memory", name), "expected tables that all have a `key`, or all have none"
+            )
+        ways = (self._keeping(("memory", name, index), table) for index, table in enumerate(tables))
+        return tuple(filter(None, ways))
+
+    def _keeping(self, key: Key, table: MemoryTable) -> Keeping | None:
+        known = self.tool_events | {"prompt": frozenset(["prompt"])}
+        for event in table.on or [""]:
+            self._known((*key, "on"), "event", event, known)
+        events = frozenset(each for event in table.on for each in known.get(event, ()))
+        many = table.each is not None
+        if many and table.key is None:
+            self._report((*key, "each"), "needs a `key`, under which each item is kept")
+        value = self._formula((*key, "value"), table.value, many)
+        under = self._formula((*key, "key"), table.key, many)
+        each = self._formula((*key, "each"), table.each)
+        when = self._formula((*key, "if"), table.if_, many)
+        return Keeping(table.on, events, value, under, each, when) if value else None
 
     def _effects(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.document.effects.items() if kind in kinds]
@@ -179,9 +287,9 @@ class Resolver:
         key = ("machines", machine.name)
         for state, work in machine.table.work.items():
             self._known((*key, "work", state), "work", work, self._effects("work"))
-        rows = {}
+        rows, known = {}, [*self.triggers, *self.tool_events]
         for trigger, tables in machine.table.on.items():
-            self._known((*key, "on", trigger), "trigger", trigger, self.triggers)
+            self._known((*key, "on", trigger), "trigger", trigger, known)
             rows[trigger] = tuple(self._row(machine, trigger, *each) for each in enumerate(tables))
         return evolve(machine, rows=rows)
 
@@ -191,13 +299,18 @@ class Resolver:
             self._known((*key, "do"), "effect", effect, self.document.effects)
             if effect in self._effects("work"):
                 self._report((*key, "do"), f"{effect!r} is work: give it a state, under `work`")
+            if effect in self._effects("refusal") and trigger in self.tool_events:
+                self._report(
+                    (*key, "do"), f"{effect!r} is a refusal, which only a trigger can have"
+                )
         question = self.document.questions.get(trigger)
         if table.approve is not None and (not question or table.approve in ("", question.reject)):
             self._report((*key, "approve"), "only relabels the approving option of a question")
         checks = [Check(text, self._condition((*key, "if"), self.rows, text)) for text in table.if_]
         writable = frozenset(self._variables())
         changes = self._try((*key, "set"), lambda t: self.rows.assignments(t, writable), table.set)
-        return Row(machine.name, trigger, index, table, tuple(checks), changes or ())
+        after = self._duration((*key, "after"), table.after)
+        return Row(machine.name, trigger, index, table, tuple(checks), changes or (), after)
 
     def _variables(self) -> Iterator[Ref]:
         yield Ref("job", "id")
@@ -228,11 +341,12 @@ class Resolver:
         match list(given):
             case [("always" | "can_reach" | "initially") as form]:
                 return evolve(invariant, kind=form, then=term(form, self.states), text=text)
-            case ["when", "then"]:
+            case ["when", ("then" | "after" | "between") as second]:
                 when, then = (term(form, self.steps) for form in given)
-                return evolve(invariant, kind="step", when=when, then=then, text=text)
+                kind: Any = "step" if second == "then" else second
+                return evolve(invariant, kind=kind, when=when, then=then, text=text)
             case ["never_refused" as form]:
                 return evolve(invariant, kind=form, then=Not(term(form, self.steps)), text=text)
-        forms = "`always`, or `when` with `then`, or `can_reach`, `initially` or `never_refused`"
-        self._report(key, f"expected {forms}")
+        alone = "`always`, `can_reach`, `initially` or `never_refused`"
+        self._report(key, f"expected {alone}, or `when` with `then`, `after` or `between`")
         return invariant

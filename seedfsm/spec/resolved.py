@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 from attrs import field, frozen
 
+from seedfsm.spec.data import Formula, Keeping
 from seedfsm.spec.domain import Domain
 from seedfsm.spec.expressions import Type
 from seedfsm.spec.model import Document, Examples, MachineTable, RowTable, Target, Voice
 from seedfsm.spec.problems import Problem
 from seedfsm.spec.terms import Assignment, Binary, Const, Ref, Term, walk
+from seedfsm.spec.tools import OTHER
 
 BACK = "@back"
 _NOTHING = Const(None)
@@ -36,6 +38,7 @@ class Row:
     table: RowTable
     checks: tuple[Check, ...]
     assignments: tuple[Assignment, ...]
+    after: int | None = None  # seconds
 
 
 @frozen(eq=False)
@@ -49,7 +52,7 @@ class Machine:
     interrupts: Mapping[str, str]  # leaf -> its top-level state, where an `@back` row leaves that
     variables: Mapping[str, Type]  # by their keys in the state, `back` among them
     work: Mapping[str, str]  # by leaf
-    rows: Mapping[str, tuple[Row, ...]]  # by trigger
+    rows: Mapping[str, tuple[Row, ...]]  # by trigger, call or result, as they were written
 
     @property
     def per_job(self) -> bool:
@@ -60,13 +63,20 @@ class Machine:
         """The key of the leaf that `@back` returns to."""
         return f"{self.name}.back"
 
+    def keys_for(self, event: EventType) -> list[str]:
+        """The keys in `rows` that apply to an event. With none, the machine does not name it."""
+        return [key for key in event.row_keys if key in self.rows]
+
+    def rows_for(self, event: EventType) -> list[Row]:
+        return [row for key in self.keys_for(event) for row in self.rows[key]]
+
 
 @frozen
 class EventType:
-    """A trigger, a question or a permit. Only a permit has `checks`."""
+    """Something that can happen. Only a permit or a call has `checks`."""
 
     name: str
-    kind: Literal["trigger", "question", "permit"]
+    kind: Literal["trigger", "question", "permit", "call", "result"]
     by: Actor
     target: Target = "focused"
     arg: str | None = None
@@ -74,6 +84,25 @@ class EventType:
     checks: tuple[Check, ...] = ()
     about: Term = _NOTHING
     cautions: tuple[Check, ...] = ()  # named by what they say
+    optional: bool = False  # its argument may be left out
+    row_keys: tuple[str, ...] = ()  # a machine's rows under any of these apply to it
+
+
+@frozen
+class Approval:
+    """An approval, checked. `expires` is in seconds."""
+
+    name: str
+    when: Term
+    role: str | None
+    people: int
+    expires: float | None
+    description: str = ""
+
+    @property
+    def fact(self) -> str:
+        """The fact that says whether the call being judged has this approval."""
+        return f"approved.{self.name}"
 
 
 @frozen
@@ -87,10 +116,14 @@ class Interlock:
 
 @frozen
 class Invariant:
-    """An invariant, checked. It is broken where `when` holds and `then` does not."""
+    """An invariant, checked. It is broken where `when` holds and `then` does not.
+
+    For the kinds "after" and "between", `then` is asked of earlier steps: of any, or of those
+    since `when` last held.
+    """
 
     name: str
-    kind: Literal["always", "step", "can_reach", "initially", "never_refused"]
+    kind: Literal["always", "step", "can_reach", "initially", "never_refused", "after", "between"]
     when: Term
     then: Term
     each_job: bool
@@ -112,6 +145,10 @@ class Spec:
     machines: Mapping[str, Machine] = field(repr=False)
     interlocks: tuple[Interlock, ...] = field(repr=False)
     domain: Domain = field(repr=False)
+    approvals: Mapping[str, Approval] = field(factory=dict, repr=False)
+    computed: Mapping[str, Formula] = field(factory=dict, repr=False)  # by fact
+    memory: Mapping[str, tuple[Keeping, ...]] = field(factory=dict, repr=False)
+    parent: str | None = field(default=None, repr=False)  # what `load_spec` takes to load it
     invariants: tuple[Invariant, ...] = field(default=(), repr=False)
     examples: Examples = field(default=Examples(), repr=False)
     invariants_source: Mapping[str, Any] = field(factory=dict, repr=False)
@@ -129,12 +166,23 @@ class Spec:
             yield from (check.test for check in row.checks)
             yield from (assignment.value for assignment in row.assignments)
         yield from (interlock.when for interlock in self.interlocks)
+        yield from (approval.when for approval in self.approvals.values())
         yield from (term for each in self.invariants for term in (each.when, each.then))
 
     def rows(self) -> Iterator[Row]:
         for machine in self.machines.values():
             for rows in machine.rows.values():
                 yield from rows
+
+    def tool_event(self, moment: Literal["call", "result"], tool: str) -> str | None:
+        """The event that a tool's call or result raises. None if the spec has no `permits.call`."""
+        if f"result.{OTHER}" not in self.events:
+            return None
+        return name if (name := f"{moment}.{tool}") in self.events else f"{moment}.{OTHER}"
+
+    def remembers(self, event: str) -> bool:
+        """Whether any memory is kept on `call.TOOL`, `result.TOOL` or `prompt`."""
+        return any(event in each.events for ways in self.memory.values() for each in ways)
 
     def limits(self, fact: str) -> frozenset[int]:
         """The numbers that a count is compared with."""

@@ -76,6 +76,8 @@ def _choices(hint: Any, definitions: dict[str, Schema], merged: bool) -> list[Sc
     if origin in (UnionType, typing.Union):
         members = [each for each in arguments if each is not NoneType]
         return [choice for each in members for choice in _choices(each, definitions, merged)]
+    if hint is Any:
+        return [{}]
     if origin is Literal:
         return [{"enum": list(arguments)}]
     if origin is tuple:  # a single item needs no list around it

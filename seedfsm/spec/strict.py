@@ -1,6 +1,7 @@
 """cattrs with coercion off: "false" is no boolean, and a misspelt key is an error."""
 
 import copy
+import json
 import typing
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
@@ -10,7 +11,7 @@ import cattrs
 from cattrs.cols import list_structure_factory, mapping_structure_factory
 from cattrs.gen import make_dict_structure_fn, override
 
-from seedfsm.spec.model import Kind, Setting, StateNode
+from seedfsm.spec.model import ComputedFact, IntRange, Kind, Setting, StateNode
 from seedfsm.spec.problems import Key, Problem, SpecError, unknown
 from seedfsm.spec.terms import Value
 
@@ -67,7 +68,23 @@ def _state_node(value: Any, _: Any) -> StateNode:
 
 
 def _kind(value: object, _: Any) -> Kind:
+    if isinstance(value, dict):
+        return converter.structure(value, IntRange)
     return value if isinstance(value, str) else converter.structure(value, tuple[str, ...])
+
+
+def _fact(value: object, _: Any) -> Kind | ComputedFact:
+    if isinstance(value, dict) and value.keys() != {"int"}:
+        return converter.structure(value, ComputedFact)
+    return _kind(value, Kind)
+
+
+def _json(value: object, _: Any) -> object:
+    try:
+        json.dumps(value, allow_nan=False)
+    except TypeError, ValueError:
+        raise ValueError("expected what JSON can hold; write a date or a time in quotes") from None
+    return value
 
 
 def _one_or_many(cls: Any) -> Hook:
@@ -94,6 +111,8 @@ converter.register_structure_hook_factory(
 converter.register_structure_hook_func(_generic(Literal), _choice)
 converter.register_structure_hook(StateNode, _state_node)
 converter.register_structure_hook_func(lambda t: t == Kind, _kind)
+converter.register_structure_hook_func(lambda t: t == Kind | ComputedFact, _fact)
+converter.register_structure_hook_func(lambda t: t is Any, _json)
 converter.register_structure_hook_func(
     lambda t: t == Setting, lambda value, _: _expect(value, bool, int, str)
 )

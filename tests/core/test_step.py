@@ -6,7 +6,7 @@ from seedfsm.core.choices import branches, domains, names_in
 from seedfsm.core.evaluate import View, function
 from seedfsm.core.plan import Refusal
 from seedfsm.core.state import State, adapt, initial_state, pending_work
-from seedfsm.core.step import MissingFact, step
+from seedfsm.core.step import step
 from seedfsm.errors import InputError
 from seedfsm.spec.terms import Const, Performs
 from tests.core.walks import CONDENSE, FACTS, OBSERVE, OPEN, after
@@ -106,8 +106,8 @@ def test_a_job_that_is_focused_exists_and_changes_to_no_job_go_nowhere():
 
 def test_facts_are_read_on_demand_and_a_missing_one_is_named(seed):
     assert step(seed, initial_state(seed), "unlock_plugin").refusal.name == "admission"
-    with pytest.raises(MissingFact, match="unlock_plugin needs the fact 'plugin'"):
-        step(seed, after(seed, "enter_gmode"), "unlock_plugin")
+    missing = step(seed, after(seed, "enter_gmode"), "unlock_plugin")
+    assert missing.refusal == Refusal("fact", "plugin")
     with pytest.raises(KeyError, match="phase"):
         step(seed, State({"job": None}, {}), "retest")
 

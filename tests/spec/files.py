@@ -19,7 +19,7 @@ on.push = { from = "shut", to = "ajar", if = "key" }
 """
 
 
-def load(text, others=None):
+def load(text, others=None, stored=False):
     """Load `text` as /specs/spec.toml, with other files named from that directory."""
     files = {Path("/specs", name): data for name, data in (others or {}).items()}
     files[Path("/specs/spec.toml")] = text
@@ -28,7 +28,7 @@ def load(text, others=None):
         data = files.get(path)
         return data.encode() if isinstance(data, str) else data
 
-    return load_spec("/specs/spec.toml", read=read)
+    return load_spec("/specs/spec.toml", read=read, stored=stored)
 
 
 def problems(text, others=None):

@@ -31,7 +31,8 @@ def test_the_published_schema_is_sound_and_current(path):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("specs/**/*.toml")), ids=lambda p: str(p)[-30:])
 def test_every_bundled_file_is_valid(path):
-    kind = path.stem if path.stem in schemas(DOMAIN) else "spec"
+    inside = path.relative_to(ROOT / "specs").parts[1]
+    kind = {"tests": "invariants", "voice": "voice", "voice.toml": "voice"}.get(inside, "spec")
     Draft7Validator(schemas(DOMAIN)[kind]).validate(tomllib.loads(path.read_text()))
 
 
