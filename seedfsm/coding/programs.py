@@ -12,11 +12,11 @@ import attrs
 
 CHOICES = {
     "writes": "none all first second rest last paths file",
-    "action": "write create copy sync move link",
-    "runs": "none command shell code eval line first xargs xargs0 find "
+    "action": "write create remove copy sync move link",
+    "runs": "none command shell code eval line first xargs xargs0 find sed "
     "cd pushd popd assign read forget exit",
-    "prints": "operands lines stdin cwd top",
-    "options": "value writes file target chdir backup script code command replace",
+    "prints": "operands lines stdin cwd top file name written",
+    "options": "flag value setting writes file target chdir backup script code command replace",
 }
 
 
@@ -29,13 +29,15 @@ def _check_choice(_: object, field: attrs.Attribute[Any], value: Any) -> None:
 
 def _check_conditions(_: object, __: object, when: Mapping[str, object]) -> None:
     for condition in when:
-        if condition.startswith("/"):
+        if match := re.fullmatch("(?:first)?/(.*)/", condition):
             try:
-                re.compile(condition[1:-1])
+                re.compile(match[1])
             except re.error as error:
                 raise ValueError(f"when: {condition} is no regular expression: {error}") from None
-        elif not re.fullmatch(r"[0-9]+\+|-\S+( -\S+)*", condition):
-            raise ValueError(f"when: {condition!r} is not options, a count like 2+, or a /regex/")
+        elif not re.fullmatch(r"[0-9]+\+|paths|-\S+( -\S+)*", condition):
+            raise ValueError(
+                f"when: {condition!r} is not options, a count like 2+, a /regex/ or `paths`"
+            )
 
 
 @attrs.frozen
@@ -63,6 +65,25 @@ class Program:
     def roles(self) -> Mapping[str, str]:
         """`options`, with one key for each spelling."""
         return {name: role for names, role in self.options.items() for name in names.split()}
+
+    @cached_property
+    def spellings(self) -> frozenset[str]:
+        """The options that this entry names, with a role or in a condition."""
+        named = [name for condition in self.when for name in condition.split()]
+        return frozenset(self.roles).union(
+            named, *(inner.spellings for inner in self.when.values())
+        )
+
+    @cached_property
+    def signs(self) -> str:
+        """What an option starts with. A shell also takes `+x`."""
+        return "-+" if any(name.startswith("+") for name in self.roles) else "-"
+
+    def subcommand(self, name: str) -> Program | None:
+        """The entry for a subcommand, on top of the entry `*` that all of them share."""
+        own = self.subcommands.get(name)
+        shared = self.subcommands.get("*")
+        return shared.updated(own) if shared and own else own
 
     def updated(self, other: Program) -> Program:
         """This entry with whatever `other` sets."""
@@ -94,6 +115,10 @@ class Shell:
     moving: str | None = None  # the class that fires triggers
     history: str = "git_rewrite"
     beside_history: tuple[str, ...] = ()  # these change no file, so they hide no script's writes
+    in_repository: tuple[str, ...] = ()  # in another repository, these classes are `unknown`
+    help: tuple[str, ...] = ()  # given nothing but one of these, a program is harmless
+    settings: tuple[str, ...] = ()  # variables that act like an option whose role is `setting`
+    caches: tuple[str, ...] = ()  # globs for the names of what any command may remove
     programs: Mapping[str, Program] = attrs.field(factory=dict)
 
     def __attrs_post_init__(self) -> None:

@@ -2,7 +2,7 @@
 
 `scanner` cuts the text into simple commands and `grammar` arranges those into a `syntax` tree.
 `walker` follows the tree, with `words` to expand arguments. `programs` applies the spec's table to
-each call, helped by `arguments`, `files` and `find`.
+each call, helped by `arguments`, `writes`, `files`, `find` and `sed`.
 """
 
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ import attrs
 from seedfsm.coding.disk import Disk
 from seedfsm.coding.events import Edit
 from seedfsm.coding.programs import Shell
-from seedfsm.coding.shell.files import Files
+from seedfsm.coding.shell.files import Footprint
 from seedfsm.coding.shell.scanner import parse
 from seedfsm.coding.shell.scope import Stream
 from seedfsm.coding.shell.walker import Walker
@@ -40,9 +40,11 @@ class Analysis:
         return Edit("", text) if pieces[0] else text
 
 
-def analyse(command: str, cwd: str, shell: Shell, disk: Disk, home: str) -> Analysis:
+def analyse(
+    command: str, cwd: str, shell: Shell, disk: Disk, home: str, project: str = "/"
+) -> Analysis:
     """Read a command without running it. Raises `InputError` if it is too long to read."""
-    files = Files(disk)
+    files = Footprint(disk, project, shell.caches)
     walker = Walker(shell, files)
     walker.run(parse(command), walker.environment(cwd, home), None)
     classes = walker.classes | ({shell.opaque} if files.untold else set())

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from fnmatch import fnmatchcase
 
 from seedfsm.coding.disk import MAX_PATH, Disk
 from seedfsm.coding.shell.scope import Stream
@@ -27,11 +28,11 @@ def escape(text: str) -> str:
     return _WILDCARD.sub(r"[\g<0>]", text)
 
 
-class Files:
+class Footprint:
     """Paths are absolute or untold. The disk is never asked about one that is untold."""
 
-    def __init__(self, disk: Disk) -> None:
-        self._disk = disk
+    def __init__(self, disk: Disk, project: str, caches: tuple[str, ...]) -> None:
+        self._disk, self._project, self._caches = disk, project.rstrip("/") + "/", caches
         self._created: set[str] = set()
         self._made: set[str] = set()  # by `mkdir` and the like, as written
         self._listings: dict[str, list[str]] = {}
@@ -39,6 +40,7 @@ class Files:
         self._listed = 0
         self.written: dict[str, None] = {}
         self.untold = False
+        self.count = 0  # of writes, with repeats and untold ones
         self.late: set[str] | None = None  # written once a trigger has been fired
         self.texts: dict[str, list[Stream | None]] = {}  # what is redirected; None empties it first
 
@@ -73,6 +75,7 @@ class Files:
     def write(self, path: str) -> None:
         if _DEVICE.fullmatch(path):
             return
+        self.count += 1
         if UNTOLD in path:
             self.untold = True
             if directory := posixpath.dirname(path.partition(UNTOLD)[0]):
@@ -82,6 +85,7 @@ class Files:
 
     def write_within(self, directory: str) -> None:
         """Something in a directory changes, though it cannot be told what."""
+        self.count += 1
         self._note(posixpath.join(directory, "*"))
 
     def _note(self, path: str) -> None:
@@ -124,6 +128,31 @@ class Files:
         if UNTOLD in path or name in ("", ".."):
             return False
         return self._disk.resolve(path) != posixpath.join(self._disk.resolve(parent), name)
+
+    def is_cache(self, path: str) -> bool:
+        """Whether it is a cache or lies in one, and no link or `..` leads out of that."""
+        if UNTOLD in path or not self._named_like_a_cache(path):
+            return False
+        return self._named_like_a_cache(self._disk.resolve(path))
+
+    def _named_like_a_cache(self, path: str) -> bool:
+        names = path.removeprefix(self._project).split("/")
+        return any(fnmatchcase(name, cache) for name in names for cache in self._caches)
+
+    def is_elsewhere(self, directory: str) -> bool:
+        """Whether git, started there, surely works on another repository than the project's."""
+        if UNTOLD in directory:
+            return False
+        directory = self._disk.resolve(directory)
+        if (directory + "/").startswith(self._project):
+            return False
+        top = self.top(".git", directory)
+        if UNTOLD in top:
+            return True
+        # A `.git` that is a file may belong to another worktree of the project.
+        if self._project.startswith(top + "/") or not self._disk.is_directory(f"{top}/.git"):
+            return False
+        return f"{top}/.git/" not in self._disk.text(self._project + ".git")
 
     def top(self, marker: str, cwd: str) -> str:
         """The closest directory upwards that holds `marker`."""

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 import attrs
 
-from seedfsm.coding.shell.files import Files, absolute
+from seedfsm.coding.shell.files import Footprint, absolute
 from seedfsm.coding.shell.syntax import UNTOLD
 
 MAX_TERMS = 200
@@ -36,7 +36,7 @@ class Term:
 
 
 class Find:
-    def __init__(self, arguments: list[str], cwd: str, files: Files) -> None:
+    def __init__(self, arguments: list[str], cwd: str, files: Footprint) -> None:
         self._cwd, self._files = cwd, files
         arguments = [argument for argument in arguments if argument not in ("-H", "-L", "-P")]
         starts = list(takewhile(lambda a: not a.startswith(("-", "(", "!")), arguments))
@@ -67,7 +67,15 @@ class Find:
                         elif term.name == "-prune" and surely:
                             pruned = path.rstrip("/") + "/"
         # The listing may be a sample, or the files may be made earlier in the same command.
-        return list(found) or [UNTOLD]
+        return list(found) or self._likely(action)
+
+    def _likely(self, action: Term) -> list[str]:
+        """What stands for files that were not seen: the pattern that their names must match."""
+        before = self.terms[: self.terms.index(action)]
+        patterns = [term.arguments[0] for term in before if term.name == "-name"]
+        if not patterns or any(term.name in ("!", "-o", ",") for term in before):
+            return [UNTOLD]
+        return [posixpath.join(start, patterns[0]) for start in self._starts]
 
     def _depth(self, option: str, default: int) -> int:
         values = [value for term in self.terms if term.name == option for value in term.arguments]
@@ -79,11 +87,14 @@ class Find:
         seen = set()
         for name in self._files.inside(top):
             segments = name.split("/")
+            # A listing also names the guarded directories whose files it leaves out, like `.git`.
+            whole = posixpath.join(top, name)
+            is_directory = self._files.is_directory(whole) and not self._files.is_link(whole)
             for depth in range(1, len(segments) + 1):
                 path = posixpath.join(start, *segments[:depth])
                 if path not in seen:
                     seen.add(path)
-                    yield path, depth, depth < len(segments)
+                    yield path, depth, depth < len(segments) or is_directory
 
     def _reached(self, path: str, is_directory: bool) -> Iterator[tuple[Term, bool]]:
         """Evaluate left to right in three values: 0 is no, 1 is perhaps and 2 is yes."""

@@ -1,7 +1,9 @@
 """Arranges tokens into a tree. tree-sitter parses an outline with `w` for each simple command."""
 
 from functools import cache
-from typing import TYPE_CHECKING
+
+lazy import tree_sitter
+lazy import tree_sitter_bash
 
 from seedfsm.coding.shell.syntax import (
     Chain,
@@ -18,9 +20,6 @@ from seedfsm.coding.shell.syntax import (
     Unparsed,
     literal,
 )
-
-if TYPE_CHECKING:
-    import tree_sitter
 
 MAX_DEPTH = 24
 # tree-sitter takes quadratic time over a long pipeline, and to recover from errors.
@@ -44,20 +43,17 @@ def arrange(tokens: list[Token]) -> Node:
     if len(tokens) == 1 and isinstance(tokens[0], Command):
         return tokens[0]
     try:
-        return _Outline(tokens).tree()
+        return _Skeleton(tokens).tree()
     except _MisparseError:
         return unparsed(tokens)
 
 
 @cache
 def _language() -> tree_sitter.Language:
-    import tree_sitter
-    import tree_sitter_bash
-
     return tree_sitter.Language(tree_sitter_bash.language())
 
 
-class _Outline:
+class _Skeleton:
     def __init__(self, tokens: list[Token]) -> None:
         if len(tokens) > MAX_OUTLINE:
             raise _MisparseError
@@ -75,9 +71,7 @@ class _Outline:
                     raise _MisparseError
 
     def tree(self) -> Node:
-        from tree_sitter import Parser
-
-        root = Parser(_language()).parse(bytes(self.text) + b"\n").root_node
+        root = tree_sitter.Parser(_language()).parse(bytes(self.text) + b"\n").root_node
         if root.has_error:
             raise _MisparseError
         tree = self._block(root.children)

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from functools import partial
 
 from seedfsm.coding.programs import Program, Shell
-from seedfsm.coding.shell.arguments import Call, read_call
-from seedfsm.coding.shell.files import Files, absolute
+from seedfsm.coding.shell.arguments import Invocation, read_arguments
+from seedfsm.coding.shell.files import Footprint, absolute
 from seedfsm.coding.shell.find import Find, Term
-from seedfsm.coding.shell.scope import Scope, Stream, untold
+from seedfsm.coding.shell.scope import ShellState, Stream, untold
+from seedfsm.coding.shell.sed import read_script
 from seedfsm.coding.shell.syntax import SPLIT, UNTOLD
-from seedfsm.coding.shell.writes import record_writes
+from seedfsm.coding.shell.writes import record_writes, selected
 
 MAX_NESTING = 48
 # Loops, functions and variables multiply work. This much is followed exactly, and then no more.
@@ -25,29 +26,33 @@ _VERSIONED = re.compile(r"(.+?)(?:[0-9.]++|[@=<>~[].*)")
 class Programs(ABC):
     """Each method that runs something returns the scopes that the shell may be left in."""
 
-    def __init__(self, shell: Shell, files: Files) -> None:
+    def __init__(self, shell: Shell, files: Footprint) -> None:
         self.shell, self.files = shell, files
         self.classes: set[str] = set()
         self.fuel: float = FUEL
         self.depth = 0
 
     @abstractmethod
-    def run_text(self, code: str, scope: Scope) -> list[Scope]:
+    def run_text(self, code: str, scope: ShellState) -> list[ShellState]:
         """Follow shell code."""
 
-    def environment(self, cwd: str, home: str) -> Scope:
+    def environment(self, cwd: str, home: str) -> ShellState:
         """The first scope. An entry named `$NAME` prints the value of that variable."""
-        scope = Scope(cwd, {"HOME": home})
+        scope = ShellState(cwd, {"HOME": home})
         for name in self.shell.programs:
             if name.startswith("$") and (program := self.shell.program(name)):
-                scope = scope.assign({name[1:]: _output(Call(program), scope, None, self.files)()})
+                scope = scope.assign(
+                    {name[1:]: _output(Invocation(program), scope, None, self.files)()}
+                )
         return scope
 
-    def give_up(self, scope: Scope) -> list[Scope]:
+    def give_up(self, scope: ShellState) -> list[ShellState]:
         self.classes.add(self.shell.opaque)
         return [scope.after()]
 
-    def execute(self, arguments: list[str], scope: Scope, stdin: Stream | None) -> list[Scope]:
+    def execute(
+        self, arguments: list[str], scope: ShellState, stdin: Stream | None
+    ) -> list[ShellState]:
         if not arguments:
             return [scope.after()]
         if self.depth >= MAX_NESTING:
@@ -57,8 +62,7 @@ class Programs(ABC):
         program = self.shell.program(name)
         if program is None and (match := _VERSIONED.fullmatch(name[:100])):
             program = self.shell.program(match[1])
-        # `./test` is somebody's script, whatever the table says of `test`.
-        if program is None or (directory and not directory.endswith("bin")):
+        if program is None or not self._is_installed(directory, scope):
             self.classes.add(self.shell.unknown)
         if program is None:
             return [scope.after()]
@@ -67,24 +71,44 @@ class Programs(ABC):
         self.depth -= 1
         return scopes
 
+    def _is_installed(self, directory: str, scope: ShellState) -> bool:
+        """`./test` and `bin/test` are somebody's scripts, whatever the table says of `test`."""
+        if not directory.endswith("bin"):
+            return not directory
+        environment = absolute(f"{directory}/../pyvenv.cfg", scope.cwd)
+        is_outside = directory.startswith("/") and not directory.startswith(f"{scope.cwd}/")
+        return is_outside or self.files.exists(environment)
+
     def _call(
-        self, program: Program, arguments: list[str], scope: Scope, stdin: Stream | None
-    ) -> list[Scope]:
+        self, program: Program, arguments: list[str], scope: ShellState, stdin: Stream | None
+    ) -> list[ShellState]:
         if program.runs == "find":
             self.classes.add(program.kind or self.shell.unknown)
             return self._find(Find(arguments, scope.cwd, self.files), scope)
-        call, inner = read_call(program, arguments), scope
+        inner = scope
+        is_configured = any(name in scope.variables for name in self.shell.settings)
+
+        def exists(name: str) -> bool:
+            return self.files.exists(absolute(name, inner.cwd))
+
         while True:
+            # To a shell, `-h` is a setting like `-x`.
+            if len(arguments) == 1 and arguments[0] in self.shell.help and program.runs != "shell":
+                self.classes.add(self.shell.harmless)
+                return [scope.after()]
+            call = read_arguments(program, arguments, exists)
+            is_configured |= bool(call.values("setting"))
             for directory in call.values("chdir"):
                 inner = inner.at(absolute(directory, inner.cwd))
-            subcommand = call.program.subcommands.get(call.operands[0]) if call.operands else None
-            if subcommand is None:
+            if not call.operands or not (subcommand := call.program.subcommand(call.operands[0])):
                 break
-            call = read_call(subcommand, call.operands[1:])
+            program, arguments = subcommand, call.operands[1:]
+        earlier = self.files.count
         record_writes(call, inner, self.files)
         scopes = self._delegate(call, inner, stdin)
         if scopes is None or call.program.kind:
-            self.classes.add(call.program.kind or self.shell.unknown)
+            writes = self.files.count > earlier
+            self.classes.add(self._class(call.program.kind, inner.cwd, writes, is_configured))
         if self.shell.moving and call.program.kind == self.shell.moving:
             self.files.late = self.files.late or set()
         if scopes is None:
@@ -93,7 +117,18 @@ class Programs(ABC):
             return [scope.after(assumed, _output(call, inner, stdin, self.files))]
         return scopes if inner is scope else [scope.after()]
 
-    def _delegate(self, call: Call, scope: Scope, stdin: Stream | None) -> list[Scope] | None:
+    def _class(self, kind: str | None, cwd: str, writes: bool, is_configured: bool) -> str:
+        """The class in the table, unless this use of the program is not what that describes."""
+        shell = self.shell
+        if kind == shell.harmless and (writes or is_configured):
+            return shell.unknown
+        if kind in shell.in_repository and not is_configured and self.files.is_elsewhere(cwd):
+            return shell.unknown
+        return kind or shell.unknown
+
+    def _delegate(
+        self, call: Invocation, scope: ShellState, stdin: Stream | None
+    ) -> list[ShellState] | None:
         """Follow what the call runs, or does to the shell. None if there is nothing to follow."""
         operands = call.operands[call.program.skip or 0 :]
         if modules := call.values("command"):
@@ -123,6 +158,8 @@ class Programs(ABC):
                 self.run_text(" ".join([*call.values("code"), *operands]), scope)
             case "eval":
                 return self.run_text(" ".join(operands), scope)
+            case "sed":
+                self._sed(call.values("script") or operands[:1], scope)
             case "xargs" | "xargs0":
                 self._xargs(call, scope, stdin or untold)
             case "cd" | "pushd" | "popd":
@@ -144,7 +181,7 @@ class Programs(ABC):
                 return None
         return [scope.after()]
 
-    def _change_directory(self, call: Call, scope: Scope) -> list[Scope]:
+    def _change_directory(self, call: Invocation, scope: ShellState) -> list[ShellState]:
         target = call.operands[0] if call.operands else scope.get("HOME")
         pushed = scope.pushed
         if call.program.runs == "popd":
@@ -154,19 +191,31 @@ class Programs(ABC):
         target = absolute(scope.get("OLDPWD") if target == "-" else target, scope.cwd)
         # Unlike other programs, `cd` takes `..` by name, without looking at links.
         cwd = UNTOLD if UNTOLD in target else posixpath.normpath(target)
-        moved = Scope(cwd, scope.assign({"OLDPWD": scope.cwd}).variables, pushed, succeeded=True)
+        moved = ShellState(
+            cwd, scope.assign({"OLDPWD": scope.cwd}).variables, pushed, succeeded=True
+        )
         if cwd == UNTOLD or self.files.is_directory(cwd) or cwd in self.files.written:
             return [moved]
         return [moved, scope.after(succeeded=False)]
 
-    def _xargs(self, call: Call, scope: Scope, stdin: Stream) -> None:
+    def _sed(self, pieces: list[str], scope: ShellState) -> None:
+        script = read_script("\n".join(pieces))
+        self.fuel -= sum(map(len, pieces)) / 200
+        for name in filter(None, script.writes):
+            self.files.write(absolute(name, scope.cwd))
+        if script.runs_code:
+            self.give_up(scope)
+        elif not script.understood:
+            self.classes.add(self.shell.unknown)
+
+    def _xargs(self, call: Invocation, scope: ShellState, stdin: Stream) -> None:
         if marks := call.values("replace"):
             self._for_each(call.operands, marks[0], lambda: stdin().splitlines(), scope)
         elif call.operands and self._needs_paths([*call.operands, UNTOLD], scope):
             items = stdin().splitlines() if call.program.runs == "xargs0" else stdin().split()
             self.execute([*call.operands, *items], scope, None)
 
-    def _find(self, find: Find, scope: Scope) -> list[Scope]:
+    def _find(self, find: Find, scope: ShellState) -> list[ShellState]:
         for term in find.terms:
             if term.runs:
                 inner = scope.at(UNTOLD) if term.name.endswith("dir") else scope
@@ -175,8 +224,10 @@ class Programs(ABC):
             elif term.name == "-delete":
                 self.classes.add(self.shell.unknown)
                 for path in self._found(find, term, scope.cwd):
-                    self.files.write(path)
+                    if not self.files.is_cache(path):
+                        self.files.write(path)
             elif term.writes:
+                self.classes.add(self.shell.unknown)
                 self.files.write(absolute(term.arguments[0], scope.cwd))
         return [scope.after(output=partial(self._printed, find))]
 
@@ -190,7 +241,7 @@ class Programs(ABC):
         return [absolute(path, cwd) for path in paths] if cwd else paths
 
     def _for_each(
-        self, template: list[str], mark: str, items: Callable[[], list[str]], scope: Scope
+        self, template: list[str], mark: str, items: Callable[[], list[str]], scope: ShellState
     ) -> None:
         def filled(item: str) -> list[str]:
             return [argument.replace(mark, item) for argument in template]
@@ -204,7 +255,7 @@ class Programs(ABC):
                     break
                 self.execute(filled(item), scope, None)
 
-    def _needs_paths(self, arguments: list[str], scope: Scope) -> bool:
+    def _needs_paths(self, arguments: list[str], scope: ShellState) -> bool:
         """Try a command on an untold path. Most only read, and then the real ones do not matter."""
         classes, was_untold, written = self.classes, self.files.untold, self.files.written
         self.classes, self.files.untold, self.files.written = set(), False, {}
@@ -218,13 +269,19 @@ class Programs(ABC):
         return needed
 
 
-def _output(call: Call, scope: Scope, stdin: Stream | None, files: Files) -> Stream:
+def _output(call: Invocation, scope: ShellState, stdin: Stream | None, files: Footprint) -> Stream:
     operands = call.operands
     match call.program.prints:
         case "cwd":
             return lambda: scope.cwd
         case "top":
             return lambda: files.top(call.program.file or ".", scope.cwd)
+        case "file":
+            return lambda: call.program.file or UNTOLD
+        case "name":
+            return lambda: "0"  # any plain word would do
+        case "written":
+            return lambda: "\n".join(selected(call, scope, files))
         case "stdin" if stdin and not operands and not call.options:
             return stdin
         case "operands" if not call.options:

@@ -11,6 +11,7 @@ from seedfsm.coding.shell.grammar import MAX_DEPTH, arrange, unparsed
 from seedfsm.coding.shell.syntax import (
     MARK,
     QUOTED,
+    STAR,
     UNTOLD,
     Array,
     Command,
@@ -41,7 +42,8 @@ _RESERVED = re.compile(
     r"|time(?: +-p)?(?! +-)|\[\[|[{}!])(?![^\s;&|()<>])"
 )
 _AFTER_NAME = re.compile(r"(?:in|do|\{)(?![^\s;&|()<>])")
-_PLAIN = re.compile(r"""[^ \t\n;&|()<>'"\\$`]+""")
+_PLAIN = re.compile(r"""(?:(?![?*+@!]\()[^ \t\n;&|()<>'"\\$`])++|[?*+@!]""")
+_EXTENDED_GLOB = re.compile(r"[?*+@!]\((?:[^()$`\n]|\([^()$`\n]*+\))++\)")
 _PLAIN_INSIDE = re.compile(r"""[^(){}'"\\$`]+""")
 _PLAIN_QUOTED = re.compile(r'[^"\\$`]+')
 _TILDE = re.compile(r"(\w++=)?~([\w+-]*+)(?![^\s/;&|()<>])")
@@ -196,7 +198,9 @@ class _Scanner:
             name = {"": "HOME", "+": "PWD", "-": "OLDPWD"}.get(match[2], "~")
             parts += [match[1] or "", Variable(name, quoted=True)]
         while self.at < len(self.text):
-            if match := self._take(_PLAIN):
+            if self._take(_EXTENDED_GLOB):
+                parts.append(STAR)  # matches at least what the pattern does
+            elif match := self._take(_PLAIN):
                 parts.append(match[0].translate(MARK))
             elif self._take_text("<(") or self._take_text(">("):
                 parts += ["/dev/fd/", Computed((self._substitution(quoted=True),))]

@@ -18,7 +18,7 @@ def untold() -> str:
 
 
 @attrs.frozen
-class Scope:
+class ShellState:
     """`succeeded` and `output` describe the last command. None: it could go either way."""
 
     cwd: str
@@ -30,27 +30,27 @@ class Scope:
     def get(self, name: str) -> str:
         return self.cwd if name == "PWD" else self.variables.get(name, UNTOLD)
 
-    def assign(self, values: Mapping[str, str]) -> Scope:
+    def assign(self, values: Mapping[str, str]) -> ShellState:
         variables = {**self.variables, **values}
         if len(variables) > MAX_VARIABLES:
             variables = {name: variables[name] for name in self.variables}
-        return Scope(self.cwd, variables, self.pushed)
+        return ShellState(self.cwd, variables, self.pushed)
 
-    def given(self, arguments: list[str], joined: str) -> Scope:
+    def given(self, arguments: list[str], joined: str) -> ShellState:
         """With `arguments` as `$1` to `$9`, and `joined` as `$@`."""
         values = dict(zip("123456789", [*arguments, *[""] * 9], strict=False))
         return self.assign({**values, "@": joined})
 
-    def at(self, cwd: str) -> Scope:
-        return Scope(cwd, self.variables, self.pushed)
+    def at(self, cwd: str) -> ShellState:
+        return ShellState(cwd, self.variables, self.pushed)
 
-    def after(self, succeeded: bool | None = None, output: Stream = untold) -> Scope:
-        return Scope(self.cwd, self.variables, self.pushed, succeeded, output)
+    def after(self, succeeded: bool | None = None, output: Stream = untold) -> ShellState:
+        return ShellState(self.cwd, self.variables, self.pushed, succeeded, output)
 
 
-def merge(scopes: Iterable[Scope], limit: int = MAX_SCOPES) -> list[Scope]:
+def merge(scopes: Iterable[ShellState], limit: int = MAX_SCOPES) -> list[ShellState]:
     """At most `limit` distinct scopes. Past it, variables are given up first, then directories."""
-    distinct: list[Scope] = []
+    distinct: list[ShellState] = []
     for scope in scopes:
         if scope not in distinct:
             distinct.append(scope)
@@ -62,9 +62,9 @@ def merge(scopes: Iterable[Scope], limit: int = MAX_SCOPES) -> list[Scope]:
     return distinct
 
 
-def _common(scopes: list[Scope]) -> Scope:
+def _common(scopes: list[ShellState]) -> ShellState:
     first = scopes[0]
-    return Scope(
+    return ShellState(
         first.cwd if all(scope.cwd == first.cwd for scope in scopes) else UNTOLD,
         {k: v for k, v in first.variables.items() if all(s.get(k) == v for s in scopes)},
     )

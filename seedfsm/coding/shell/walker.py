@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from seedfsm.coding.programs import Shell
 from seedfsm.coding.shell import syntax, words
-from seedfsm.coding.shell.files import Files, absolute
+from seedfsm.coding.shell.files import Footprint, absolute
 from seedfsm.coding.shell.programs import ASSIGNMENT, MAX_NESTING, Programs
 from seedfsm.coding.shell.scanner import parse
-from seedfsm.coding.shell.scope import MAX_SCOPES, Scope, Stream, merge, untold
+from seedfsm.coding.shell.scope import MAX_SCOPES, ShellState, Stream, merge, untold
 from seedfsm.coding.shell.syntax import SPLIT, UNMARK, UNTOLD, Node, Word
 from seedfsm.errors import InputError
 
@@ -17,11 +17,11 @@ _CHARACTERS_PER_FUEL = 200
 
 
 class Walker(Programs):
-    def __init__(self, shell: Shell, files: Files) -> None:
+    def __init__(self, shell: Shell, files: Footprint) -> None:
         super().__init__(shell, files)
         self._functions: dict[str, Node] = {}
 
-    def run_text(self, code: str, scope: Scope) -> list[Scope]:
+    def run_text(self, code: str, scope: ShellState) -> list[ShellState]:
         if UNTOLD in code:
             self.give_up(scope)
         if self.fuel <= 0:
@@ -33,7 +33,7 @@ class Walker(Programs):
             return self.give_up(scope)
         return self.run(tree, scope, None)
 
-    def run(self, node: Node, scope: Scope, stdin: Stream | None) -> list[Scope]:
+    def run(self, node: Node, scope: ShellState, stdin: Stream | None) -> list[ShellState]:
         if self.depth >= MAX_NESTING:
             return self.give_up(scope)
         self.depth += 1
@@ -42,7 +42,7 @@ class Walker(Programs):
         self.depth -= 1
         return scopes
 
-    def _run(self, node: Node, scope: Scope, stdin: Stream | None) -> list[Scope]:
+    def _run(self, node: Node, scope: ShellState, stdin: Stream | None) -> list[ShellState]:
         scopes = [scope]
         match node:
             case syntax.Command():
@@ -84,19 +84,19 @@ class Walker(Programs):
                     scopes = self._each(syntax.Choice((command, syntax.Sequence())), scopes, None)
         return [s.after() for s in scopes]
 
-    def _merge(self, scopes: list[Scope]) -> list[Scope]:
+    def _merge(self, scopes: list[ShellState]) -> list[ShellState]:
         return merge(scopes, MAX_SCOPES if self.fuel > 0 else 1)
 
-    def _each(self, node: Node, scopes: list[Scope], stdin: Stream | None) -> list[Scope]:
+    def _each(self, node: Node, scopes: list[ShellState], stdin: Stream | None) -> list[ShellState]:
         starts = self._merge([scope.after() for scope in scopes])
         return self._merge([end for start in starts for end in self.run(node, start, stdin)])
 
-    def _output(self, node: Node, scope: Scope, stdin: Stream | None) -> Stream:
+    def _output(self, node: Node, scope: ShellState, stdin: Stream | None) -> Stream:
         """Run in a subshell."""
         scopes = self.run(node, scope, stdin)
         return scopes[0].output if len(scopes) == 1 else untold
 
-    def _loop(self, loop: syntax.Loop, scope: Scope, stdin: Stream | None) -> list[Scope]:
+    def _loop(self, loop: syntax.Loop, scope: ShellState, stdin: Stream | None) -> list[ShellState]:
         scopes = [scope]
         values = self._arguments(loop.values, scope)
         # As in `find | while read`: one round for each line.
@@ -117,7 +117,9 @@ class Walker(Programs):
                 break
         return [s.after() for s in scopes]
 
-    def _command(self, command: syntax.Command, scope: Scope, stdin: Stream | None) -> list[Scope]:
+    def _command(
+        self, command: syntax.Command, scope: ShellState, stdin: Stream | None
+    ) -> list[ShellState]:
         inner, names = scope, []
         for word in command.words:
             match = ASSIGNMENT.match(word[0]) if word and isinstance(word[0], str) else None
@@ -141,7 +143,9 @@ class Walker(Programs):
         restored = {name: scope.get(name) for name in names}
         return [s.assign(restored) for s in scopes] if names else scopes
 
-    def _note_text(self, redirects: list[syntax.Redirect], scope: Scope, ends: list[Scope]) -> None:
+    def _note_text(
+        self, redirects: list[syntax.Redirect], scope: ShellState, ends: list[ShellState]
+    ) -> None:
         """What a command prints into a file, as in `cat > notes.md <<EOF`."""
         if len(ends) == 1 and ends[0].output is not untold:
             for redirect in redirects:
@@ -152,8 +156,8 @@ class Walker(Programs):
                     self.files.texts.setdefault(path, []).append(ends[0].output)
 
     def _call_function(
-        self, arguments: list[str], scope: Scope, stdin: Stream | None
-    ) -> list[Scope]:
+        self, arguments: list[str], scope: ShellState, stdin: Stream | None
+    ) -> list[ShellState]:
         if self.fuel <= 0:
             return self.give_up(scope)
         name, *rest = arguments
@@ -164,7 +168,7 @@ class Walker(Programs):
         return scopes
 
     def _redirect(
-        self, redirects: list[syntax.Redirect], scope: Scope, stdin: Stream | None
+        self, redirects: list[syntax.Redirect], scope: ShellState, stdin: Stream | None
     ) -> Stream | None:
         """Record the files opened for writing, and give what the command will read."""
         for redirect in redirects:
@@ -180,7 +184,7 @@ class Walker(Programs):
                     self.files.write(absolute(target, scope.cwd))
         return stdin
 
-    def _arguments(self, given: Iterable[Word], scope: Scope) -> list[str]:
+    def _arguments(self, given: Iterable[Word], scope: ShellState) -> list[str]:
         arguments: list[str] = []
         for word in given:
             head = word[0] if word else None
@@ -203,20 +207,20 @@ class Walker(Programs):
             return False
         return isinstance(head, str) and ASSIGNMENT.match(head) is not None
 
-    def _value(self, word: Word, scope: Scope) -> str:
+    def _value(self, word: Word, scope: ShellState) -> str:
         """An assignment's text. The items of an array stay apart."""
         if isinstance(word[-1], syntax.Array):
             return syntax.literal(word[:-1]) + SPLIT.join(self._arguments(word[-1].items, scope))
         return self._text(word, scope).translate(UNMARK)
 
-    def _text(self, word: Word, scope: Scope) -> str:
+    def _text(self, word: Word, scope: ShellState) -> str:
         """The word with its expansions done and its marks still in place."""
         return "".join([p if isinstance(p, str) else self._expand(p, scope) for p in word])
 
     def _expand(
         self,
         part: syntax.Variable | syntax.Substitution | syntax.Computed | syntax.Array,
-        scope: Scope,
+        scope: ShellState,
     ) -> str:
         match part:
             case syntax.Variable(name, _, default):

@@ -3,7 +3,7 @@
 import re
 
 from seedfsm.coding.disk import MAX_PATH
-from seedfsm.coding.shell.files import Files, absolute, escape
+from seedfsm.coding.shell.files import Footprint, absolute, escape
 from seedfsm.coding.shell.syntax import (
     BRACKET,
     CLOSE,
@@ -36,7 +36,7 @@ def fields(text: str) -> list[str]:
     return [field for text in texts for field in text.split(SPLIT) if field]
 
 
-def matches(field: str, cwd: str, files: Files) -> list[str]:
+def matches(field: str, cwd: str, files: Footprint) -> list[str]:
     """What a field expands to. As in bash, a glob that matches nothing stays as it is."""
     if not _MARKED.search(field):
         return [field]

@@ -3,9 +3,9 @@
 import posixpath
 import re
 
-from seedfsm.coding.shell.arguments import Call
-from seedfsm.coding.shell.files import Files, absolute
-from seedfsm.coding.shell.scope import Scope
+from seedfsm.coding.shell.arguments import Invocation
+from seedfsm.coding.shell.files import Footprint, absolute
+from seedfsm.coding.shell.scope import ShellState
 from seedfsm.coding.shell.syntax import UNTOLD
 
 _OPERANDS = {
@@ -18,7 +18,7 @@ _OPERANDS = {
 _REMOTE = re.compile(r"[^/:]+:")
 
 
-def record_writes(call: Call, scope: Scope, files: Files) -> None:
+def record_writes(call: Invocation, scope: ShellState, files: Footprint) -> None:
     program = call.program
     for value in call.values("writes"):
         if value not in ("", "-"):
@@ -28,7 +28,9 @@ def record_writes(call: Call, scope: Scope, files: Files) -> None:
         return
     # A trailing slash reaches through a link to its directory.
     followed = {absolute(name, scope.cwd) for name in call.operands if name.endswith("/")}
-    for path in _selected(call, scope, files):
+    for path in selected(call, scope, files):
+        if program.action == "remove" and files.is_cache(path):
+            continue
         if program.action == "create":
             files.create_directory(path)
         elif program.recursive and (path in followed or not files.is_link(path)):
@@ -41,7 +43,8 @@ def record_writes(call: Call, scope: Scope, files: Files) -> None:
             files.write(path + suffix)
 
 
-def _selected(call: Call, scope: Scope, files: Files) -> list[str]:
+def selected(call: Invocation, scope: ShellState, files: Footprint) -> list[str]:
+    """The paths that the entry's `writes` picks out."""
     writes = call.program.writes
     # BSD's `sed -i ''` leaves an empty operand, which names no file.
     names = [operand for operand in call.operands if operand]
@@ -65,7 +68,7 @@ def _selected(call: Call, scope: Scope, files: Files) -> list[str]:
     return [absolute(name, scope.cwd) for name in names if name]
 
 
-def _transfer(call: Call, cwd: str, files: Files) -> None:
+def _transfer(call: Invocation, cwd: str, files: Footprint) -> None:
     program, action = call.program, call.program.action
     sources = [operand for operand in call.operands if operand]
     if targets := call.values("target"):
@@ -75,6 +78,9 @@ def _transfer(call: Call, cwd: str, files: Files) -> None:
     elif action == "link":
         destination = "./"
     else:
+        # One untold word may be split into a source and a destination.
+        if any(UNTOLD in source for source in sources):
+            files.write(UNTOLD)
         return
     if action == "sync" and _REMOTE.match(destination):
         return

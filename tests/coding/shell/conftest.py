@@ -1,5 +1,6 @@
 import glob
 import os
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,9 @@ class PlainDisk(Disk):
 
     def is_directory(self, path):
         return os.path.isdir(path)
+
+    def text(self, path):
+        return Path(path).read_text() if os.path.isfile(path) else ""
 
     def glob(self, pattern):
         return glob.glob(pattern)
@@ -47,4 +51,7 @@ def root(tmp_path):
 
 @pytest.fixture
 def read(shell, root, home):
-    return lambda command, table=shell: analyse(command, str(root), table, PlainDisk(), str(home))
+    def read(command, table=shell):
+        return analyse(command, str(root), table, PlainDisk(), str(home), str(root))
+
+    return read

@@ -75,4 +75,36 @@ def test_a_quoted_glob_is_a_plain_name(read, root):
 
 
 def test_global_git_configuration_is_in_the_home_directory(read, home):
-    assert read("git config --global user.name x").writes == (f"{home}/.gitconfig",)
+    assert read("git config --global core.pager x").writes == (f"{home}/.gitconfig",)
+
+
+def test_a_link_named_like_a_cache_hides_no_removal(read, root):
+    (root / "__pycache__").symlink_to(A)
+    assert read("rm __pycache__/data.json").writes == (f"{root}/__pycache__/data.json",)
+
+
+@pytest.mark.parametrize(
+    ("command", "is_ours"),
+    [
+        ("git -C ../other checkout v2", False),
+        ("cd ../other && git commit -m x && git clean -fdx", False),
+        ('cd "$(mktemp -d)" && git pull', False),
+        ("git -C ../linked checkout v2", True),
+        ("git -C ../other -C ../app/src checkout v2", True),
+        ("git -C ../other --work-tree ../app checkout v2", True),
+        ("cd ../other; GIT_DIR=../app/.git git checkout v2", True),
+        ('git -C "$somewhere" checkout v2', True),
+    ],
+)
+def test_git_has_its_class_only_in_the_projects_repository(read, root, command, is_ours):
+    (root.parent / "other/.git").mkdir(parents=True)
+    (root.parent / "linked").mkdir()
+    (root.parent / "linked/.git").write_text(f"gitdir: {root}/.git/worktrees/linked\n")
+    assert any(name.startswith("git_") for name in read(command).classes) == is_ours
+
+
+def test_the_main_worktree_is_the_same_repository_as_a_linked_one(read, root):
+    (root.parent / "main/.git").mkdir(parents=True)
+    (root / ".git").rmdir()
+    (root / ".git").write_text(f"gitdir: {root.parent}/main/.git/worktrees/app\n")
+    assert read("git -C ../main checkout v2").classes == {"git_rewrite"}

@@ -14,7 +14,7 @@ def extended(shell, **programs):
 
 
 def test_the_seed_table_yields_these_classes(shell):
-    names = "read_only fire git_record git_commit git_rewrite inline_code operator other"
+    names = "read_only fire git_record git_commit git_rewrite git_sweep inline_code operator other"
     assert shell.classes() == set(names.split())
 
 
