@@ -4,13 +4,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import ClassVar
 
+from seedfsm.coding.globs import roots_of_globs
 from seedfsm.coding.tables import DEFAULT_SETTINGS, CodingDocument, CodingInvariants
 from seedfsm.spec.domain import Domain, Reliance
 from seedfsm.spec.model import Kind
 from seedfsm.spec.problems import Key, Problem, unknown
 
-ANCHORS = ("{plugin}", "{project}", "{store}", "{git}", "{program}", "{config}", "{home}", "{root}")
-
+ANCHORS = (
+    *("{plugin}", "{project}", "{links}", "{above}"),
+    *("{store}", "{git}", "{program}", "{config}", "{home}", "{root}"),
+)
 
 _SEAL = Reliance(triggers=("seal_differs", "seal_matches"))
 
@@ -30,6 +33,7 @@ class Coding(Domain):
         "drift": "count",
         "head": "text",
         "tree": "text",
+        "message": "text",
         "changed": "bool",
         "spec_sound": "bool",
         "from_history": "bool",
@@ -54,6 +58,7 @@ class Coding(Domain):
         "lock.opened": "tree",
         "lock.tested": "tree",
         "lock.test": "file",
+        "lock.message": "message",
         "lock.id": "serial",
         "lock.checkpoint_ref": "head",
     }
@@ -98,10 +103,10 @@ def _check_paths(document: CodingDocument, problems: list[Problem]) -> None:
             problems.append(Problem(("surfaces", name, "before"), message))
         needs_permit(("surfaces", name), "write", name)
         needs_permit(("surfaces", name, "in_worktree"), "write", surface.in_worktree)
-        for anchor in {path.partition("/")[0] for path in surface.paths} - set(ANCHORS):
-            problems.append(
-                Problem(("surfaces", name, "paths"), unknown("anchor", anchor, ANCHORS))
-            )
+        for part, paths in (("paths", surface.paths), ("except", surface.except_)):
+            for anchor in {path.partition("/")[0] for path in paths} - set(ANCHORS):
+                message = unknown("anchor", anchor, ANCHORS)
+                problems.append(Problem(("surfaces", name, part), message))
     if "run" in document.permits:
         for name in sorted(document.shell.classes()):
             needs_permit(("shell",), "run", name)
@@ -111,6 +116,23 @@ def _check_paths(document: CodingDocument, problems: list[Problem]) -> None:
         stars = int(path.endswith("/*"))
         if path.count("*") != stars or name.count("*") != stars or "/" in name or not name:
             problems.append(Problem(key, 'expected "dir" = "name", or "dir/*" = "prefix*"'))
+    for name, plugin in document.plugins.items():
+        if name in ("", ".", "..") or "/" in name or not name.isprintable() or " " in name:
+            problems.append(Problem(("plugins", name), "a name is one word, with no `/`"))
+        if plugin.directory is not None:
+            stays_inside(("plugins", name, "directory"), plugin.directory)
+        for part in ("files", "front_matter", "tests"):
+            try:
+                for root in roots_of_globs(getattr(plugin, part)):
+                    stays_inside(("plugins", name, part), root)
+            except ValueError as error:
+                problems.append(Problem(("plugins", name, part), str(error)))
+    for link, target in document.layout.links.items():
+        stays_inside(("layout", "links", link), link)
+        stays_inside(("layout", "links", link), target)
+    if (guarded := document.front_matter.surface) not in (None, *placed):
+        message = unknown("surface", str(guarded), placed)
+        problems.append(Problem(("front_matter", "surface"), message))
     for path in document.template:
         stays_inside(("template", path), path)
     for path in document.harness_settings:

@@ -47,7 +47,15 @@ class WorkTree:
                     if strict:
                         raise
                     saved[path] = UNREADABLE
+        self._note_permissions(saved)
         return saved
+
+    def _note_permissions(self, files: Changes) -> None:
+        for path, entry in files.items():
+            if entry and not entry.startswith((LINK, UNREADABLE)):
+                with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                    permissions = (self.root / path).lstat().st_mode & 0o777
+                    self.vault.note_permissions(path, entry, permissions)
 
     def snapshot(self, starts: Iterable[str], keep: Keep) -> Files:
         return overlay({}, self.save(self.scan(starts, keep)))
@@ -68,7 +76,9 @@ class WorkTree:
         for path, data in contents.items():
             if (self.root / path).is_dir() and not (self.root / path).is_symlink():
                 shutil.rmtree(self.root / path)  # its files are saved and gone
-            write_file(self.root / path, str(changing[path]).partition(" ")[0], data)
+            entry = str(changing[path])
+            permissions = self.vault.permissions(path, entry)
+            write_file(self.root / path, entry.partition(" ")[0], data, permissions)
         return displaced
 
     def _displace(self, paths: list[str], held: Files) -> str:
@@ -77,6 +87,7 @@ class WorkTree:
         moving = [path for path in paths if held[path] == UNREADABLE]
         # Not `save`, which trusts a copy that the vault has already: that may be damaged.
         saved = {p: self.vault.add(*self._scanner.read(p)) for p in paths if p not in moving}
+        self._note_permissions(saved)
         links = {path: self.vault.add(LINK, os.fsencode(aside / path)) for path in moving}
         displaced = self.vault.keep_displaced(saved | links)
         for path in moving:
@@ -94,8 +105,11 @@ class WorkTree:
         }
 
 
-def write_file(path: Path, mode: str, data: bytes) -> None:
-    """Replace a file without writing through a link, and without widening who may read it."""
+def write_file(path: Path, mode: str, data: bytes, saved: int | None = None) -> None:
+    """Replace a file without writing through a link, and without widening who may read it.
+
+    `saved` are the permissions that the vault noted for this version.
+    """
     permissions = 0o666
     with contextlib.suppress(FileNotFoundError):
         status = path.lstat()
@@ -108,6 +122,8 @@ def write_file(path: Path, mode: str, data: bytes) -> None:
         return
     if mode == EXECUTABLE:
         permissions |= (permissions & 0o444) >> 2
+    if saved is not None:
+        permissions &= saved
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb") as file:
         file.write(data)
 

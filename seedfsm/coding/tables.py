@@ -15,10 +15,11 @@ DEFAULT_SETTINGS = {"test_timeout": 300}
 class Surface:
     """A class of paths. The first surface that matches decides; `before` places a new one.
 
-    The seal watches `sealed` files. `private` ones are never snapshotted or committed.
+    The seal watches `sealed` files. `private` ones are never sealed or committed.
     """
 
     paths: tuple[str, ...]
+    except_: tuple[str, ...] = ()
     sealed: bool = False
     private: bool = False
     is_test: bool = False
@@ -27,10 +28,43 @@ class Surface:
 
 
 @frozen
+class Plugin:
+    """A set of guarded files, its tests and the command that runs them.
+
+    `directory` is guarded whole. `files`, `tests` and `front_matter` are globs from the project;
+    of a file in `front_matter`, only the guarded keys belong to the plugin.
+    """
+
+    directory: str | None = None
+    files: tuple[str, ...] = ()
+    front_matter: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+
+
+@frozen
+class FrontMatter:
+    """The keys by which a skill, agent or command runs code or lifts a restriction.
+
+    A change to one is a write to `surface`. `limits` only restrict, so they may be added freely.
+    `paths` are such files in any plugin's directory.
+    """
+
+    keys: tuple[str, ...] = ()
+    limits: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    surface: str | None = None
+
+
+@frozen
 class Layout:
-    """Where plugins are, and what the workspace needs to know about their files."""
+    """The directories that are plugins by their place, and what lies where in a plugin.
+
+    `links` gives the target of each symbolic link through which a guarded path is reached.
+    """
 
     plugins: Mapping[str, str] = field(factory=dict)
+    links: Mapping[str, str] = field(factory=dict)
     families: Mapping[str, tuple[str, ...]] = field(factory=dict)
     unwatched: Mapping[str, tuple[str, ...]] = field(factory=dict)
     worktrees: tuple[str, ...] = ()
@@ -42,12 +76,23 @@ class Layout:
 
 @frozen
 class Suite:
-    """Which files of a plugin are its tests, and the command that tests the project."""
+    """Which of a plugin's test files each runner takes, and the command that tests the project."""
 
     scripts: tuple[str, ...] = ()
     pytest: tuple[str, ...] = ()
+    bats: tuple[str, ...] = ()
+    javascript: tuple[str, ...] = ()
     pytest_config: tuple[str, ...] = ()
     project: tuple[str, ...] = ()
+
+    def kinds(self) -> dict[str, tuple[str, ...]]:
+        """The globs of each kind of test."""
+        return {
+            "scripts": self.scripts,
+            "pytest": self.pytest,
+            "bats": self.bats,
+            "javascript": self.javascript,
+        }
 
 
 @frozen
@@ -78,6 +123,8 @@ class CodingDocument(Document):
     """A whole spec, with the tables about files and commands."""
 
     surfaces: Mapping[str, Surface] = field(factory=dict)
+    plugins: Mapping[str, Plugin] = field(factory=dict)
+    front_matter: FrontMatter = FrontMatter()
     layout: Layout = Layout()
     suite: Suite = Suite()
     template: Mapping[str, str] = field(factory=dict)

@@ -6,16 +6,19 @@ a crash would stop every later save.
 """
 
 import functools
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+# dulwich is slow to import, and most events never need it.
+lazy from dulwich.index import commit_tree
+lazy from dulwich.object_store import MemoryObjectStore
+lazy from dulwich.objects import Blob, ObjectID, ShaFile, Tree
+lazy from dulwich.repo import Repo
 
 from seedfsm.errors import InputError, StoreError
-
-if TYPE_CHECKING:
-    from dulwich.objects import ShaFile, Tree
 
 Files = Mapping[str, str]  # project-relative path -> "mode blob-id"
 FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
@@ -23,6 +26,7 @@ _DISPLACED = "refs/displaced/"
 _FIRST = "refs/first/"
 _SEAL = "refs/seal"
 _ID_LENGTH = 10
+_USUAL_PERMISSIONS = (0o644, 0o755)
 _OBJECT_ID = re.compile("[0-9a-f]{40}")
 
 
@@ -38,8 +42,6 @@ class Vault:
     @classmethod
     def create(cls, path: Path) -> Vault:
         """Open a vault, making it first if there is none."""
-        from dulwich.repo import Repo
-
         if not path.is_dir():
             draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
             Repo.init_bare(draft, mkdir=True).close()
@@ -47,8 +49,6 @@ class Vault:
         return cls(path)
 
     def add(self, mode: str, data: bytes) -> str:
-        from dulwich.objects import Blob  # slow to import, and most events never need it
-
         blob = Blob.from_string(data)
         self.add_object(blob)
         return f"{mode} {blob.id.decode()}"
@@ -86,6 +86,31 @@ class Vault:
         _flush([*map(self._path_of, objects), self.path / _DISPLACED / name])
         return name
 
+    def note_permissions(self, path: str, entry: str, permissions: int) -> None:
+        """git's trees tell only whether a file is executable, so the rest is kept beside them."""
+        if permissions in _USUAL_PERMISSIONS:
+            self._note(path, entry).unlink(missing_ok=True)
+        elif permissions != self.permissions(path, entry):
+            self._write(self._note(path, entry), f"{permissions:o}\n".encode())
+
+    def permissions(self, path: str, entry: str) -> int | None:
+        """Those that this version of a file had when it was last saved, if they were unusual."""
+        try:
+            return int(self._note(path, entry).read_text(), 8) & 0o777
+        except FileNotFoundError:
+            return None
+        except OSError, ValueError:  # the note is damaged, and the file may be a secret
+            return 0o700 if entry.startswith(EXECUTABLE) else 0o600
+
+    def _note(self, path: str, entry: str) -> Path:
+        return self.path / "permissions" / hashlib.sha1(os.fsencode(f"{entry} {path}")).hexdigest()
+
+    def take_first(self, key: str) -> Files:
+        """What `keep_first` holds under this key, which is then free again."""
+        tree = self._target(_FIRST + key)
+        (self.path / _FIRST / key).unlink(missing_ok=True)
+        return self.salvage(tree)[0] if tree else {}
+
     def keep_first(self, key: str, files: Files) -> Files:
         """The files that were first given under this key: what an interrupted attempt found."""
         if tree := self._target(_FIRST + key):
@@ -114,8 +139,6 @@ class Vault:
 
         A directory's path ends in a slash; that of the whole tree is empty.
         """
-        from dulwich.objects import Tree
-
         if not isinstance(found := self._sound(tree), Tree):
             return {}, {"": tree}
         files, lost = dict[str, str](), dict[str, str]()
@@ -132,10 +155,6 @@ class Vault:
 
     def _add_trees(self, files: Files) -> list[str]:
         """The id of each directory, the top one first."""
-        from dulwich.index import commit_tree
-        from dulwich.object_store import MemoryObjectStore
-        from dulwich.objects import ObjectID
-
         blobs = [
             (os.fsencode(path), ObjectID(entry[7:].encode()), int(entry[:6], 8))
             for path, entry in files.items()
@@ -146,8 +165,6 @@ class Vault:
         return [id_.decode() for id_ in dict.fromkeys([top, *trees])]
 
     def _files(self, tree: str) -> Files:
-        from dulwich.objects import Tree
-
         if not isinstance(found := self._object(tree), Tree):
             raise InputError(f"{tree} is not a tree")
         files: dict[str, str] = {}
@@ -167,8 +184,6 @@ class Vault:
         return found
 
     def _sound(self, id_: str) -> ShaFile | None:
-        from dulwich.objects import ShaFile
-
         try:
             found = ShaFile.from_path(str(self._path_of(id_)))
             return found if found.id.decode() == id_ else None

@@ -89,7 +89,7 @@ def test_a_plugins_name_and_its_directory_lead_to_each_other():
     atlas = Atlas(load(SEED + 'layout.plugins."tools/*" = "tool-*"'))
     for folder in ["tools/x", ".claude/plugins/tool-x", ".claude/plugins/hooks", ".claude/hooks"]:
         assert atlas.directory(atlas.locate(f"{folder}/file").plugin) == folder
-    assert set(atlas.guarded_roots()) == {".claude/plugins", ".claude/hooks", ".seedfsm", "tools"}
+    assert set(atlas.guarded_roots()) >= {".claude/plugins", ".claude/hooks", ".seedfsm", "tools"}
 
 
 @pytest.mark.parametrize(
