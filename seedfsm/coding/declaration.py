@@ -107,7 +107,8 @@ def _check_paths(document: CodingDocument, problems: list[Problem]) -> None:
             for anchor in {path.partition("/")[0] for path in paths} - set(ANCHORS):
                 message = unknown("anchor", anchor, ANCHORS)
                 problems.append(Problem(("surfaces", name, part), message))
-    if "run" in document.permits:
+    # A spec that only forbids some classes of command leaves the rest free.
+    if any(test != "false" for test in document.permits.get("run", {}).values()):
         for name in sorted(document.shell.classes()):
             needs_permit(("shell",), "run", name)
     for path, name in document.layout.plugins.items():

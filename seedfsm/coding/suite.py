@@ -260,8 +260,8 @@ def _usual(
         cwd = directory if directory and path.startswith(directory + "/") else ""
         runner = runners.javascript_runner(root, path) if kind == "javascript" else kind
         if runner is None or kind == "scripts":
-            command = ("bash" if runner else "node", _from(cwd, path))
-            yield Invocation(command, cwd, (path,), script=True)
+            program = "bash" if runner else "node"
+            yield Invocation((program, _from(cwd, path)), cwd, (path,), script=True)
             continue
         if runner in ("vitest", "jest", "mocha"):
             cwd = runners.package_of(root, path)

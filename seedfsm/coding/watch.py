@@ -86,6 +86,9 @@ class Watch:
             answers |= (told := self._ask(atlas, unknown))
             unknown.clear()
             files |= self._tree.scan([p.removesuffix("/") for p in told if told[p]], keep)
+        for path in files.keys() - held:
+            if atlas.is_named(path) and _is_placeholder(f"{self._git.root}/{path}"):
+                del files[path]
         return files
 
     def _ask(self, atlas: Atlas, paths: Collection[str]) -> dict[str, bool]:
@@ -128,6 +131,15 @@ def _is_loaded(atlas: Atlas, path: str) -> bool:
         atlas.locate(posixpath.join(path, "SKILL.md") if path.endswith("/") else path).front_matter
         is not None
     )
+
+
+def _is_placeholder(path: str) -> bool:
+    """A sandbox protects a path that is missing by putting an empty, read-only file there."""
+    try:
+        status = os.lstat(path)
+    except FileNotFoundError:
+        return True
+    return status.st_size == 0 and not status.st_mode & 0o222
 
 
 def _root(atlas: Atlas, path: str) -> str:
