@@ -13,7 +13,7 @@ _NO_SEPARATE_VALUE = (None, "flag", "backup")
 
 
 @attrs.define
-class Invocation:
+class CommandLine:
     """`program` has its conditions applied. `dashes` counts the operands before `--`."""
 
     program: Program
@@ -27,8 +27,8 @@ class Invocation:
 
 def read_arguments(
     program: Program, arguments: list[str], exists: Callable[[str], bool]
-) -> Invocation:
-    call = Invocation(program)
+) -> CommandLine:
+    call = CommandLine(program)
     stack = arguments[::-1]
     if program.dashless and stack and not stack[-1].startswith("-"):
         stack[-1] = "-" + stack[-1]
@@ -84,14 +84,14 @@ def _in_full(name: str, program: Program) -> str:
     return longer[0] if len(longer) == 1 else name
 
 
-def _apply_conditions(call: Invocation, entry: Program, exists: Callable[[str], bool]) -> None:
+def _apply_conditions(call: CommandLine, entry: Program, exists: Callable[[str], bool]) -> None:
     for condition, change in entry.when.items():
         if _holds(condition, call, exists):
             call.program = call.program.updated(change)
             _apply_conditions(call, change, exists)
 
 
-def _holds(condition: str, call: Invocation, exists: Callable[[str], bool]) -> bool:
+def _holds(condition: str, call: CommandLine, exists: Callable[[str], bool]) -> bool:
     if condition.endswith("/"):
         first, _, pattern = condition[:-1].partition("/")
         operands = call.operands[:1] if first else call.operands

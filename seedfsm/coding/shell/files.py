@@ -31,7 +31,7 @@ def escape(text: str) -> str:
 class Footprint:
     """Paths are absolute or untold. The disk is never asked about one that is untold."""
 
-    def __init__(self, disk: Disk, project: str, caches: tuple[str, ...]) -> None:
+    def __init__(self, disk: Disk, project: str = "/", caches: tuple[str, ...] = ()) -> None:
         self._disk, self._project, self._caches = disk, project.rstrip("/") + "/", caches
         self._created: set[str] = set()
         self._made: set[str] = set()  # by `mkdir` and the like, as written
@@ -161,3 +161,6 @@ class Footprint:
                 return cwd
             cwd = posixpath.dirname(cwd)
         return UNTOLD
+
+
+Files = Footprint

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from seedfsm.coding.programs import Program, Shell
-from seedfsm.coding.shell.arguments import Invocation, read_arguments
+from seedfsm.coding.shell.arguments import CommandLine, read_arguments
 from seedfsm.coding.shell.files import Footprint, absolute
 from seedfsm.coding.shell.find import Find, Term
 from seedfsm.coding.shell.scope import ShellState, Stream, untold
@@ -42,7 +42,7 @@ class Programs(ABC):
         for name in self.shell.programs:
             if name.startswith("$") and (program := self.shell.program(name)):
                 scope = scope.assign(
-                    {name[1:]: _output(Invocation(program), scope, None, self.files)()}
+                    {name[1:]: _output(CommandLine(program), scope, None, self.files)()}
                 )
         return scope
 
@@ -127,7 +127,7 @@ class Programs(ABC):
         return kind or shell.unknown
 
     def _delegate(
-        self, call: Invocation, scope: ShellState, stdin: Stream | None
+        self, call: CommandLine, scope: ShellState, stdin: Stream | None
     ) -> list[ShellState] | None:
         """Follow what the call runs, or does to the shell. None if there is nothing to follow."""
         operands = call.operands[call.program.skip or 0 :]
@@ -181,7 +181,7 @@ class Programs(ABC):
                 return None
         return [scope.after()]
 
-    def _change_directory(self, call: Invocation, scope: ShellState) -> list[ShellState]:
+    def _change_directory(self, call: CommandLine, scope: ShellState) -> list[ShellState]:
         target = call.operands[0] if call.operands else scope.get("HOME")
         pushed = scope.pushed
         if call.program.runs == "popd":
@@ -208,7 +208,7 @@ class Programs(ABC):
         elif not script.understood:
             self.classes.add(self.shell.unknown)
 
-    def _xargs(self, call: Invocation, scope: ShellState, stdin: Stream) -> None:
+    def _xargs(self, call: CommandLine, scope: ShellState, stdin: Stream) -> None:
         if marks := call.values("replace"):
             self._for_each(call.operands, marks[0], lambda: stdin().splitlines(), scope)
         elif call.operands and self._needs_paths([*call.operands, UNTOLD], scope):
@@ -269,7 +269,7 @@ class Programs(ABC):
         return needed
 
 
-def _output(call: Invocation, scope: ShellState, stdin: Stream | None, files: Footprint) -> Stream:
+def _output(call: CommandLine, scope: ShellState, stdin: Stream | None, files: Footprint) -> Stream:
     operands = call.operands
     match call.program.prints:
         case "cwd":

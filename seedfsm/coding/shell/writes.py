@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from seedfsm.coding.shell.arguments import Invocation
+from seedfsm.coding.shell.arguments import CommandLine
 from seedfsm.coding.shell.files import Footprint, absolute
 from seedfsm.coding.shell.scope import ShellState
 from seedfsm.coding.shell.syntax import UNTOLD
@@ -18,7 +18,7 @@ _OPERANDS = {
 _REMOTE = re.compile(r"[^/:]+:")
 
 
-def record_writes(call: Invocation, scope: ShellState, files: Footprint) -> None:
+def record_writes(call: CommandLine, scope: ShellState, files: Footprint) -> None:
     program = call.program
     for value in call.values("writes"):
         if value not in ("", "-"):
@@ -43,7 +43,7 @@ def record_writes(call: Invocation, scope: ShellState, files: Footprint) -> None
             files.write(path + suffix)
 
 
-def selected(call: Invocation, scope: ShellState, files: Footprint) -> list[str]:
+def selected(call: CommandLine, scope: ShellState, files: Footprint) -> list[str]:
     """The paths that the entry's `writes` picks out."""
     writes = call.program.writes
     # BSD's `sed -i ''` leaves an empty operand, which names no file.
@@ -68,7 +68,7 @@ def selected(call: Invocation, scope: ShellState, files: Footprint) -> list[str]
     return [absolute(name, scope.cwd) for name in names if name]
 
 
-def _transfer(call: Invocation, cwd: str, files: Footprint) -> None:
+def _transfer(call: CommandLine, cwd: str, files: Footprint) -> None:
     program, action = call.program, call.program.action
     sources = [operand for operand in call.operands if operand]
     if targets := call.values("target"):
