@@ -1,0 +1,131 @@
+"""A small pool of PostgreSQL connections that threads share.
+
+A conversation's lock stays with the connection that took it while the embedder's facts, effects or
+work run. `psycopg_pool` lends a connection to one thread at a time, so a few slow conversations
+would drain it and stop all the others. Here any number of threads can hold locks on one connection,
+and wait for each other only for the length of a statement.
+"""
+
+import os
+import re
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from seedfsm.errors import InputError
+
+type Connection = psycopg.Connection[tuple[Any, ...]]
+
+SIZE = 4
+# A URL can override these. They turn a server that has vanished into an error.
+_DEFAULTS = frozendict(
+    fallback_application_name="seedfsm",
+    connect_timeout=5,
+    keepalives_idle=10,
+    keepalives_interval=5,
+    keepalives_count=3,
+    tcp_user_timeout=25_000,
+)
+# With a stray @, / or ?, libpq would take part of the password for a host or port, and quote it.
+_UNAMBIGUOUS = re.compile(r"\w+://([^@/?]*@)?[^@]*")
+
+
+class Seat:
+    """A place for a connection, which is opened when first needed and again when it has broken."""
+
+    def __init__(self, parameters: dict[str, Any]) -> None:
+        self.users = 0
+        self._parameters = parameters
+        self._opening = threading.Lock()
+        self._connection: Connection | None = None
+
+    def connection(self, prepare: Callable[[Connection], None]) -> Connection:
+        with self._opening:
+            if self._connection is None or self._connection.closed:
+                self.close()
+                self._connection = psycopg.connect(
+                    **self._parameters, autocommit=True, cursor_factory=psycopg.RawCursor
+                )
+                try:
+                    prepare(self._connection)
+                except BaseException:
+                    self.close()
+                    raise
+            return self._connection
+
+    def close(self) -> None:
+        if self._connection is not None:
+            close(self._connection)
+
+    def disown(self) -> None:
+        """Close a forked child's copy of the socket, without ending the parent's session."""
+        if self._connection is not None and not self._connection.closed:
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._connection.fileno(), inheritable=False)
+            self._connection.close()
+
+
+class Pool:
+    def __init__(self, url: str) -> None:
+        given = _parse(url)
+        self._parameters = {**_DEFAULTS, **given, "client_encoding": "utf8"}
+        place = ":".join(str(given[part]) for part in ("host", "port") if part in given)
+        self.name = f"postgresql://{place}/{given.get('dbname', '')}"
+        self._choosing = threading.Lock()
+        self._seats = self._new_seats()
+        weakref.finalize(self, _close_idle, self._seats)
+
+    def borrow(self) -> Seat:
+        with self._choosing:
+            seat = min(self._seats, key=lambda seat: seat.users)
+            seat.users += 1
+        return seat
+
+    def give_back(self, seat: Seat) -> None:
+        with self._choosing:
+            seat.users -= 1
+            if not seat.users and seat not in self._seats:
+                seat.close()
+
+    def close(self) -> None:
+        """A connection that is in use is closed when its last user gives it back."""
+        with self._choosing:
+            _close_idle(self._seats)
+            self._seats[:] = self._new_seats()
+
+    def disown(self) -> None:
+        """In a forked child. If it kept the sockets open, the locks would outlive the parent."""
+        self._choosing = threading.Lock()
+        for seat in self._seats:
+            seat.disown()
+        self._seats[:] = self._new_seats()
+
+    def _new_seats(self) -> list[Seat]:
+        return [Seat(self._parameters) for _ in range(SIZE)]
+
+
+def close(connection: Connection) -> None:
+    with connection.lock:  # another thread may be in the middle of a statement
+        connection.close()
+
+
+def _close_idle(seats: list[Seat]) -> None:
+    for seat in seats:
+        if not seat.users:
+            seat.close()
+
+
+def _parse(url: str) -> dict[str, Any]:
+    if _UNAMBIGUOUS.fullmatch(url):
+        with suppress(psycopg.Error, UnicodeError):  # their messages quote the URL
+            return conninfo_to_dict(url)
+    raise InputError(
+        "the PostgreSQL URL is malformed or has an unknown parameter. Write"
+        " postgresql://user:password@host:port/database, with any of @ / ? % or a space inside a"
+        " part as %40 %2F %3F %25 %20"
+    )
