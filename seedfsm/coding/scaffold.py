@@ -1,23 +1,22 @@
 """The files that `init` writes into `.seedfsm/`."""
 
 import os
-import posixpath
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-from wcmatch import glob
+from attrs import asdict
+lazy import tomlkit
+lazy from tomlkit.items import InlineTable
 
 from seedfsm.coding.git import Git
-from seedfsm.coding.seal import sealed_paths
-from seedfsm.coding.surfaces import Atlas
-from seedfsm.coding.tables import tables
+from seedfsm.coding.surfaces import Atlas, Places
+from seedfsm.coding.tables import CodingDocument, Plugin, tables
 from seedfsm.errors import InputError
 from seedfsm.spec import sources
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.resolved import Spec
+lazy from seedfsm.coding.discovery import discover
 
-_MANIFEST = ".claude-plugin/plugin.json"
 _BASE = "base.toml"
 _SPEC = "# This project's rules. Tables here are merged over those of the spec that it extends.\n"
 _INVARIANTS = "# What the rules must guarantee. Add your own as [invariants.NAME].\n"
@@ -30,17 +29,18 @@ def scaffold(source: str, git: Git) -> dict[str, bytes]:
     """The contents of `.seedfsm/` for a bundled spec, or for a copy of the user's own."""
     is_bundled = source in sources.bundled()
     spec, copied = (load_spec(source), {}) if is_bundled else _copy(Path(source))
-    own: dict[str, Any] = {"extends": source if is_bundled else _BASE}
-    if layout := _layout(spec, git):
-        own["layout"] = layout
+    own = _SPEC + tomlkit.dumps({"extends": source if is_bundled else _BASE})
+    home = os.path.realpath(git.environ.get("HOME") or Path.home())
+    found = discover(Atlas(spec, Places(str(git.root), home)), git)
     # Pinned, so that a change to the spec's `extends` cannot swap the invariants as well.
     pinned = {"extends": source} if is_bundled else _nearest_bundled(Path(source))
     texts = {
-        sources.INVARIANTS: _INVARIANTS + tomli_w.dumps(pinned),
+        sources.INVARIANTS: _INVARIANTS + tomlkit.dumps(pinned),
         sources.VOICE: _VOICE,
         "tests/test-spec.sh": _TEST,
         "docs/evolution.md": _HISTORY,
-        "spec.toml": _SPEC + tomli_w.dumps(own),  # last: its presence says that all is written
+        # Last, because its presence says that all is written.
+        "spec.toml": amended(own, tables(spec), found.document),
     }
     defaults = {path: text.encode() for path, text in texts.items() if path not in copied}
     return copied | defaults
@@ -69,36 +69,28 @@ def _nearest_bundled(file: Path) -> dict[str, str]:
     return {"extends": names[-1]} if names else {}
 
 
-def _layout(spec: Spec, git: Git) -> dict[str, Any]:
-    """Plugins that the spec does not list, and ignored files that plugins keep for themselves."""
-    atlas, plugins = Atlas(spec), dict[str, str]()
-    if not tables(spec).layout.plugins:
-        return {}
-    taken = {*tables(spec).layout.plugins.values()}
-    for manifest in sorted(set(git.named([f"*/**/{_MANIFEST}"]))):
-        directory, location = manifest.removesuffix(f"/{_MANIFEST}"), atlas.locate(manifest)
-        if directory != manifest and location.plugin is None and not atlas.is_unwatched(manifest):
-            name = posixpath.basename(directory)
-            namesake = atlas.directory(name)
-            clash = name in taken or (namesake and (git.root / namesake).exists())
-            plugins[directory] = directory.replace("/", "-") if clash else name
-            taken.add(plugins[directory])
+def amended(text: str, old: CodingDocument, new: CodingDocument) -> str:
+    """A spec file with what was discovered written into it. Its comments and order stay."""
+    document = tomlkit.parse(text)
 
-    roots = [*atlas.guarded_roots(), *plugins]
+    def put(value: object, *keys: str) -> None:
+        table: Any = document
+        for key in keys[:-1]:
+            if not isinstance(table.get(key), dict):
+                is_inline = isinstance(table, InlineTable)
+                table[key] = tomlkit.inline_table() if is_inline else tomlkit.table(key != keys[-2])
+            table = table[key]
+        table[keys[-1]] = list(value) if isinstance(value, tuple) else value
 
-    def owner(path: str) -> str | None:
-        return atlas.locate(path).plugin or next(
-            (d for d in plugins if path.startswith(d + "/")), None
-        )
-
-    tracked = {owner(path) for path in git.tracked(*roots)} - {None}
-    keep = sealed_paths(atlas)
-    ignored = [
-        glob.escape(path, unix=True) + "**" * path.endswith("/")
-        for path in git.ignored(*roots, whole_directories=True)
-        if owner(path) in tracked
-        and not atlas.is_unwatched(path)
-        and (keep(path) or owner(path) in plugins)
-    ]
-    layout = {"plugins": plugins, "unwatched": {"ignored": ignored} if ignored else {}}
-    return {key: table for key, table in layout.items() if table}
+    for name, plugin in new.plugins.items():
+        before = asdict(old.plugins.get(name, Plugin()), recurse=False)
+        for key, value in asdict(plugin, recurse=False).items():
+            if value != before[key]:
+                put(value, "plugins", name, key)
+    for link in [link for link in new.layout.links if link not in old.layout.links]:
+        put(new.layout.links[link], "layout", "links", link)
+    if new.layout.external != old.layout.external:
+        put(new.layout.external, "layout", "external")
+    if new.suite.project != old.suite.project:
+        put(new.suite.project, "suite", "project")
+    return tomlkit.dumps(document)

@@ -86,6 +86,11 @@ def words_of(command: Sequence[str]) -> tuple[str, ...]:
         return ("sh", "-c", command[0])
 
 
+def project_words(atlas: Atlas) -> tuple[str, ...]:
+    """The command that tests the whole project, if the spec has one."""
+    return words_of(tables(atlas.spec).suite.project)
+
+
 def cannot_start(invocation: Invocation, root: Path, environ: Mapping[str, str]) -> str | None:
     """Why a command could not start, if its program is missing."""
     program = invocation.command[0]

@@ -193,6 +193,11 @@ class Atlas:
         return sorted({*self._outermost(self._named), *self._tables.layout.links})
 
     @functools.cached_property
+    def _external(self) -> list[str]:
+        paths = self._tables.layout.external
+        return [self.places.home + path[1:] if path.startswith("~/") else path for path in paths]
+
+    @functools.cached_property
     def _settings(self) -> dict[str, str]:
         return {self.real(name): name for name in self._tables.harness_settings}
 
@@ -226,6 +231,7 @@ class Atlas:
         places = self.places
         anchors = [("{root}", "/"), ("{home}", places.home), *places.others]
         anchors += (("{above}", parent) for parent in _parents(places.project))
+        anchors += (("{links}", each) for each in self._external)
         addresses = [
             (a, rest) for a, base in anchors if (rest := self._under(path, base)) is not None
         ]

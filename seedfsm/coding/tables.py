@@ -61,10 +61,12 @@ class Layout:
     """The directories that are plugins by their place, and what lies where in a plugin.
 
     `links` gives the target of each symbolic link through which a guarded path is reached.
+    `external` are the scripts and directories outside the project that its wiring leads to.
     """
 
     plugins: Mapping[str, str] = field(factory=dict)
     links: Mapping[str, str] = field(factory=dict)
+    external: tuple[str, ...] = ()
     families: Mapping[str, tuple[str, ...]] = field(factory=dict)
     unwatched: Mapping[str, tuple[str, ...]] = field(factory=dict)
     worktrees: tuple[str, ...] = ()

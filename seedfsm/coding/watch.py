@@ -14,6 +14,7 @@ from pathlib import PurePosixPath
 
 from seedfsm.coding.files import Changes, WorkTree
 from seedfsm.coding.git import Git
+from seedfsm.coding.scan import Scanner
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.vault import Files
 
@@ -21,7 +22,7 @@ _PROBE = "any-name"  # git ignores this name only where it ignores everything
 
 
 class Watch:
-    def __init__(self, tree: WorkTree, git: Git) -> None:
+    def __init__(self, tree: WorkTree | Scanner, git: Git) -> None:
         self._tree, self._git = tree, git
         self._atlas: Atlas | None = None
         self._answers: dict[str, bool] = {}  # a directory's path ends in a slash
@@ -39,6 +40,10 @@ class Watch:
             return atlas.owner(path) == name and not atlas.is_private(atlas.locate(path))
 
         return self._scan(atlas, sealed, atlas.roots(name), is_its)
+
+    def is_watched(self, atlas: Atlas, path: str) -> bool:
+        """Whether a guarded file that is not sealed yet would be. It need not exist."""
+        return self._ask(atlas, [path])[path]
 
     def rescoped(self, old: Atlas | None, new: Atlas, sealed: Files) -> Changes:
         """The changes that fit a seal to other rules: what only they watch is taken as it is.
