@@ -99,8 +99,8 @@ def test_all_unknown_names_are_reported_at_once_and_each_once():
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ('{ always = "true", can_reach = "true" }', "expected `always`, or `when` with `then`"),
-        ('{ when = "true" }', "expected `always`, or `when` with `then`"),
+        ('{ always = "true", can_reach = "true" }', "or `when` with `then`, `after` or"),
+        ('{ when = "true" }', "or `when` with `then`, `after` or"),
         ('{ always = "admission" }', "unknown name 'admission'"),
         ('{ always = "changed" }', "unknown name 'changed'"),
         ('{ when = "true", then = "drift < settings.drift_threshold" }', "unknown name 'settings."),
