@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 import psycopg
+from psycopg.types.array import ListBinaryDumper
 
 from seedfsm.errors import StoreError
 from seedfsm.store.keyed.base import WAIT, WaitsUntil
@@ -101,6 +102,7 @@ class PostgresConversations(DatabaseConversations):
         self._pool.disown()
 
     def _prepare(self, connection: Connection) -> None:
+        connection.adapters.register_dumper(list, ListBinaryDumper)  # spares escaping the entries
         connection.execute(_SETTINGS)
         if self._may_create and _versions(connection) is None:
             # Taken before the transaction, which then sees the tables that a rival has made.
