@@ -16,7 +16,7 @@ import pytest
 
 from seedfsm.errors import InputError, StoreError
 from seedfsm.store import Ledger, NewerFormat, SQLiteStore
-from seedfsm.store.keyed import connect, database, pool
+from seedfsm.store.keyed import Contents, connect, database, pool
 from seedfsm.testing import check_store
 from tests.store import postgres
 
@@ -29,8 +29,8 @@ def waits_until(snapshot):
     return float(snapshot) if snapshot.isdigit() or snapshot == "inf" else None
 
 
-def opened(url, **options):
-    return contextlib.closing(connect(url, waits_until, **options))
+def opened(url, common="x" * 1000, **options):
+    return contextlib.closing(connect(url, Contents(waits_until, common), **options))
 
 
 def put(snapshot, meanwhile=lambda: None):
@@ -92,7 +92,19 @@ def test_a_key_is_only_data(stores):
 @pytest.mark.parametrize("key", ["", None, 7, b"a", "x" * 2001, "🙂" * 501], ids=range(6))
 def test_a_bad_key_is_refused(key):
     with pytest.raises(InputError, match="key"):
-        connect(None, waits_until)[key]
+        connect(None, Contents(waits_until))[key]
+
+
+def test_the_common_text_is_kept_once_and_outlives_a_change_of_it(shared_url):
+    entries = ["é the old spec!", "the old spec", "the new spec, the new spec", "neither"]
+    for common in ("the old spec", "the new spec"):
+        with opened(shared_url, common) as stores:
+            for key in "ab":
+                stores[key].update(lambda old: (Ledger("", old.length + 4, ""), entries))
+    with opened(shared_url, "") as stores:
+        assert list(stores["a"].entries()) == list(stores["b"].entries()) == 2 * entries
+    assert len(sql(shared_url, "SELECT * FROM seedfsm_common")) == 2
+    assert sql(shared_url, "SELECT entry FROM seedfsm_journal WHERE seq = 1") == [("é !",)] * 2
 
 
 def test_looking_stores_nothing(stores):
@@ -317,7 +329,9 @@ def test_tables_that_vanish_are_not_made_again(shared_url, shared):
 
 def test_a_failed_write_keeps_nothing_and_frees_the_conversation(shared_url, shared):
     shared["a"].update(put("x"))
-    sql(shared_url, "INSERT INTO seedfsm_journal SELECT key, 2, 'stray' FROM seedfsm_journal")
+    sql(
+        shared_url, "INSERT INTO seedfsm_journal SELECT key, 2, 'stray', 0, '' FROM seedfsm_journal"
+    )
     with pytest.raises(StoreError, match=r"(?i)unique"):
         shared["a"].update(put("y"))
     sql(shared_url, "DELETE FROM seedfsm_journal WHERE seq = 2")
@@ -426,4 +440,4 @@ def test_no_error_shows_the_password(server, template):
 @pytest.mark.parametrize("url", ["", "agents.db", "sqlite://", "sqlite:///:memory:", b"x"])
 def test_a_url_that_names_no_store_is_refused(url):
     with pytest.raises(InputError, match="sqlite:///relative/path"):
-        connect(url, waits_until)
+        connect(url, Contents(waits_until))

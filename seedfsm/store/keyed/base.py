@@ -15,18 +15,39 @@ from seedfsm.store.protocol import Change, Ledger, Store
 MAX_KEY = 2000  # bytes; PostgreSQL cannot index much more
 WAIT = 60.0  # seconds that an event waits for the earlier events of its conversation
 
-# The time until which some request in a snapshot waits for an answer, or None if none does.
-type WaitsUntil = Callable[[str], float | None]
-
 _OPEN: weakref.WeakSet[Conversations] = weakref.WeakSet()
+
+
+@frozen
+class Contents:
+    """All that a keyed store knows about the text that it keeps.
+
+    `waits_until` gives the time until which some request in a snapshot waits for an answer, or None
+    if none does. `common` is a long text that entries of every conversation hold, such as the spec.
+    It is kept only once.
+    """
+
+    waits_until: Callable[[str], float | None]
+    common: str = ""
+
+    def cut(self, entry: str) -> tuple[str, int | None]:
+        """The entry without the common text, and where that stood, if anywhere."""
+        if not self.common or (at := entry.find(self.common)) < 0:
+            return entry, None
+        return entry[:at] + entry[at + len(self.common) :], at
+
+
+def spliced(rest: str, at: int | None, common: str) -> str:
+    """The reverse of `Contents.cut`."""
+    return rest if at is None else rest[:at] + common + rest[at:]
 
 
 class Conversations(ABC):
     """Keys are bytes inside, so that a database's encoding and collation have no say in them."""
 
-    def __init__(self, waits_until: WaitsUntil) -> None:
+    def __init__(self, contents: Contents) -> None:
         self.wait = WAIT
-        self._waits_until = waits_until
+        self._contents = contents
         self._turns, self._claims = _ThreadLocks(), _ThreadLocks()
         _OPEN.add(self)
 

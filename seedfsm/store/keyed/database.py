@@ -9,6 +9,7 @@ runs. A process that finds the turn taken waits holding *next*, which stops the 
 from taking it again and again while the other starves.
 """
 
+import functools
 import hashlib
 import random
 import time
@@ -18,7 +19,7 @@ from contextlib import closing, contextmanager
 from typing import Any, NamedTuple, Protocol
 
 from seedfsm.errors import StoreError
-from seedfsm.store.keyed.base import Conversations
+from seedfsm.store.keyed.base import Conversations, spliced
 from seedfsm.store.protocol import Change, Ledger, NewerFormat
 
 FORMAT = 1
@@ -41,15 +42,22 @@ CREATE TABLE seedfsm_journal (
     key {{binary}} NOT NULL,
     seq bigint NOT NULL,
     entry text NOT NULL,
+    common_at integer,
+    common_digest text,
     PRIMARY KEY (key, seq)
 );
+CREATE TABLE seedfsm_common (digest text PRIMARY KEY, common text NOT NULL);
 """
 READ = "SELECT snapshot, length, digest FROM seedfsm_conversations WHERE key = $1"
 WAITING = "SELECT key, snapshot FROM seedfsm_conversations WHERE waits_until >= $1"
 _KEYS = f"SELECT key FROM seedfsm_conversations WHERE key > $1 ORDER BY key LIMIT {_PAGE}"
-_ENTRIES = (
-    f"SELECT seq, entry FROM seedfsm_journal WHERE key = $1 AND seq > $2 ORDER BY seq LIMIT {_PAGE}"
-)
+_ENTRIES = f"""
+SELECT seq, entry, common_at, coalesce(common, '')
+FROM seedfsm_journal LEFT JOIN seedfsm_common ON digest = common_digest
+WHERE key = $1 AND seq > $2 ORDER BY seq LIMIT {_PAGE}
+"""
+_HAS_COMMON = "SELECT 1 FROM seedfsm_common WHERE digest = $1"
+_ADD_COMMON = "INSERT INTO seedfsm_common VALUES ($1, $2) ON CONFLICT DO NOTHING"
 
 
 class Locks(NamedTuple):
@@ -72,7 +80,8 @@ class Revision(NamedTuple):
     waits_until: float | None
     snapshot: str | None
     first_seq: int
-    entries: Sequence[str]
+    common: str | None  # the digest of the text that was cut out of some entries
+    entries: Sequence[tuple[str, int | None]]
 
 
 class Link(Protocol):
@@ -110,13 +119,20 @@ class DatabaseConversations(Conversations):
             if after == before and not entries:
                 return
             snapshot = None if before.snapshot == after.snapshot != "" else after.snapshot
-            until = None if snapshot is None else self._waits_until(snapshot)
-            link.leave(
-                Revision(
-                    key, after.length, after.digest, until, snapshot, before.length + 1, entries
-                ),
-                locks.turn,
-            )
+            until = None if snapshot is None else self._contents.waits_until(snapshot)
+            cut = list(map(self._contents.cut, entries))
+            common = self._keep_common(link) if any(at is not None for _, at in cut) else None
+            head = key, after.length, after.digest, until, snapshot
+            link.leave(Revision(*head, before.length + 1, common, cut), locks.turn)
+
+    def _keep_common(self, link: Link) -> str:
+        if not link.rows(_HAS_COMMON, self._common_digest):
+            link.rows(_ADD_COMMON, self._common_digest, self._contents.common)
+        return self._common_digest
+
+    @functools.cached_property
+    def _common_digest(self) -> str:
+        return hashlib.sha256(self._contents.common.encode()).hexdigest()[:32]
 
     def _delete(self, key: bytes) -> None:
         with closing(self._link()) as link:
@@ -143,7 +159,7 @@ class DatabaseConversations(Conversations):
     def _entries(self, key: bytes, after: int) -> Iterator[str]:
         while page := self._rows(_ENTRIES, key, after):
             after = page[-1][0]
-            yield from (entry for _, entry in page)
+            yield from (spliced(*row[1:]) for row in page)
 
     def _keys(self) -> Iterator[bytes]:
         last = b""

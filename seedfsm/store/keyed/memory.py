@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 
-from seedfsm.store.keyed.base import Conversations, WaitsUntil
+from seedfsm.store.keyed.base import Contents, Conversations, spliced
 from seedfsm.store.protocol import Change, Ledger
 
 
 class MemoryConversations(Conversations):
-    def __init__(self, waits_until: WaitsUntil) -> None:
-        super().__init__(waits_until)
+    def __init__(self, contents: Contents) -> None:
+        super().__init__(contents)
         self._ledgers: dict[bytes, Ledger] = {}
-        self._journals: dict[bytes, list[str]] = {}
+        self._journals: dict[bytes, list[tuple[str, int | None]]] = {}
         self._asking: dict[bytes, tuple[float, str]] = {}
 
     def close(self) -> None:
@@ -26,11 +26,11 @@ class MemoryConversations(Conversations):
         if after == before and not entries:
             return
         if after.snapshot != before.snapshot:
-            if (until := self._waits_until(after.snapshot)) is None:
+            if (until := self._contents.waits_until(after.snapshot)) is None:
                 self._asking.pop(key, None)
             else:
                 self._asking[key] = until, after.snapshot
-        self._journals.setdefault(key, []).extend(entries)
+        self._journals.setdefault(key, []).extend(map(self._contents.cut, entries))
         self._ledgers[key] = after
 
     def _delete(self, key: bytes) -> None:
@@ -39,7 +39,9 @@ class MemoryConversations(Conversations):
                 table.pop(key, None)
 
     def _entries(self, key: bytes, after: int) -> Iterator[str]:
-        return iter(self._journals.get(key, [])[after:])
+        return (
+            spliced(*each, self._contents.common) for each in self._journals.get(key, [])[after:]
+        )
 
     def _claim_among_processes(self, key: bytes) -> AbstractContextManager[bool]:
         return nullcontext(True)

@@ -12,7 +12,7 @@ import psycopg
 from psycopg.types.array import ListBinaryDumper
 
 from seedfsm.errors import StoreError
-from seedfsm.store.keyed.base import WAIT, WaitsUntil
+from seedfsm.store.keyed.base import WAIT, Contents
 from seedfsm.store.keyed.database import (
     TABLES,
     DatabaseConversations,
@@ -44,7 +44,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION seedfsm_leave(
     conversation bytea, new_length bigint, new_digest text, new_waits_until double precision,
-    new_snapshot text, first_seq bigint, turn bigint, entries text[]
+    new_snapshot text, first_seq bigint, common text, entries text[], cuts integer[], turn bigint
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF new_snapshot IS NULL THEN
@@ -57,7 +57,10 @@ BEGIN
             waits_until = new_waits_until, snapshot = new_snapshot;
     END IF;
     FOR i IN 1..cardinality(entries) LOOP
-        INSERT INTO seedfsm_journal VALUES (conversation, first_seq + i - 1, entries[i]);
+        INSERT INTO seedfsm_journal VALUES (
+            conversation, first_seq + i - 1, entries[i], cuts[i],
+            CASE WHEN cuts[i] IS NOT NULL THEN common END
+        );
     END LOOP;
     -- The lock passes from the session to the transaction, and so is released by the commit.
     PERFORM pg_try_advisory_xact_lock({_SALTED.format("turn")});
@@ -86,10 +89,10 @@ _CREATING = int.from_bytes(b"seedfsm")  # the lock that workers take to make the
 
 
 class PostgresConversations(DatabaseConversations):
-    def __init__(self, url: str, waits_until: WaitsUntil, *, create: bool = True) -> None:
+    def __init__(self, url: str, contents: Contents, *, create: bool = True) -> None:
         self._pool = Pool(url)
         self._may_create = create
-        super().__init__(waits_until)
+        super().__init__(contents)
 
     def close(self) -> None:
         self._pool.close()
@@ -169,8 +172,10 @@ class _PostgresLink:
         return Ledger(*row)
 
     def leave(self, revision: Revision, turn: int) -> None:
-        query = "SELECT seedfsm_leave($1, $2, $3, $4, $5, $6, $7, $8)"
-        self.rows(query, *revision[:-1], turn, list(revision.entries))
+        query = "SELECT seedfsm_leave($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"
+        entries = [rest for rest, _ in revision.entries]
+        cuts = [at for _, at in revision.entries] if revision.common else None
+        self.rows(query, *revision[:-1], entries, cuts, turn)
         self._held.remove(turn)
 
     def erase(self, key: bytes) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from seedfsm.errors import StoreError
 from seedfsm.store.keyed import file_locks
-from seedfsm.store.keyed.base import WaitsUntil
+from seedfsm.store.keyed.base import Contents
 from seedfsm.store.keyed.database import (
     READ,
     TABLES,
@@ -33,8 +33,8 @@ _paused: list[_Database] = []
 
 
 class SQLiteConversations(DatabaseConversations):
-    def __init__(self, path: str, waits_until: WaitsUntil, *, create: bool = True) -> None:
-        super().__init__(waits_until)
+    def __init__(self, path: str, contents: Contents, *, create: bool = True) -> None:
+        super().__init__(contents)
         self._database = _Database(Path(path).resolve(), create)
 
     def close(self) -> None:
@@ -124,17 +124,17 @@ class _SQLiteLink:
         return ledger_in(self.rows(READ, key)) if entered else None
 
     def leave(self, revision: Revision, turn: int) -> None:
-        numbered = enumerate(revision.entries, revision.first_seq)
+        rows = [
+            (revision.key, seq, rest, at, None if at is None else revision.common)
+            for seq, (rest, at) in enumerate(revision.entries, revision.first_seq)
+        ]
         with self._database.use() as connection:
             connection.execute("BEGIN IMMEDIATE")
             if revision.snapshot is None:
                 connection.execute(_WRITE_HEAD, revision[:3])
             else:
                 connection.execute(_WRITE_ALL, revision[:5])
-            connection.executemany(
-                "INSERT INTO seedfsm_journal VALUES (?, ?, ?)",
-                [(revision.key, seq, entry) for seq, entry in numbered],
-            )
+            connection.executemany("INSERT INTO seedfsm_journal VALUES (?, ?, ?, ?, ?)", rows)
             connection.execute("COMMIT")
         self.unlock(turn)
 
