@@ -3,9 +3,9 @@
 # The names load when first used, so that a hook or `--help` pays only for what it needs.
 lazy from seedfsm.check import verify
 lazy from seedfsm.coding.events import Batch, Done, Edit, Read, Run, Write
+lazy from seedfsm.coding.install import init_project
 lazy from seedfsm.coding.project import open_project
 lazy from seedfsm.coding.tables import Tool
-lazy from seedfsm.coding.unwired import init_project
 lazy from seedfsm.core.state import State, initial_state
 lazy from seedfsm.core.step import Step, step
 lazy from seedfsm.engine.context import Context

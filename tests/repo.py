@@ -10,12 +10,12 @@ from pathlib import Path
 
 from attrs import define, evolve, field, frozen
 
-from seedfsm.coding.install import site_for
+from seedfsm.coding.install import init, site_for
 from seedfsm.coding.project import open_project
 from seedfsm.engine.events import Fire
 from seedfsm.harnesses.claude_code import HARNESS
 from seedfsm.harnesses.hook import respond
-from seedfsm.harnesses.install import init
+from seedfsm.harnesses.wiring import Hooks
 
 BODY = "\n" + "word " * 100
 HOOK = ".claude/plugins/a/hooks/guard.sh"
@@ -87,7 +87,7 @@ class Repo:
         self.put("src/a.py", "x = 1\n")
 
     def init(self, spec="seed"):
-        init(site_for(self.root), spec, HARNESS, os.environ)
+        init(site_for(self.root), spec, Hooks(HARNESS), os.environ)
         return self
 
     def other(self, session="s2", **extra):
@@ -161,8 +161,9 @@ class Repo:
         call = call or f"call{next(_calls)}"
         return self.hook("PreToolUse", tool_name=tool, tool_input=given, tool_use_id=call)
 
-    def after(self, tool="Bash", **given):
-        return self.hook("PostToolUse", tool_name=tool, tool_input=given, tool_response={})
+    def after(self, tool="Bash", call=None, **given):
+        named = {"tool_use_id": call} if call else {}
+        return self.hook("PostToolUse", tool_name=tool, tool_input=given, tool_response={}, **named)
 
     def may_write(self, path, text="x"):
         return self.before("Write", file_path=str(self.root / path), content=text)
@@ -171,18 +172,20 @@ class Repo:
         return self.before("Bash", command=command)
 
     def write(self, path, text):
-        reply = self.may_write(path, text)
+        call = f"call{next(_calls)}"
+        reply = self.before("Write", call, file_path=str(self.root / path), content=text)
         assert not reply.denied, reply.reason
         self.put(path, text)
-        self.after("Write", file_path=str(self.root / path))
+        self.after("Write", call, file_path=str(self.root / path))
         return reply
 
     def run(self, command):
         """Really run a command between its two hooks. Returns the reply of the second."""
-        reply = self.may_run(command)
+        call = f"call{next(_calls)}"
+        reply = self.before("Bash", call, command=command)
         assert not reply.denied, reply.reason
         subprocess.run(["bash", "-ec", command], cwd=self.root, check=True, capture_output=True)
-        return self.after(command=command)
+        return self.after("Bash", call, command=command)
 
     def prompt(self, text="Do the work"):
         return self.hook("UserPromptSubmit", prompt=text)

@@ -9,12 +9,10 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from seedfsm.coding.events import Batch, Done, Read, Run
 from seedfsm.engine import agent_tools, events
 from seedfsm.engine.agent_tools import ASK
-from seedfsm.engine.events import Event, Request, Verdict
+from seedfsm.engine.events import DEFAULT_SESSION, Event, Request, Verdict
 from seedfsm.engine.governor import Governor
-from seedfsm.engine.transaction import DEFAULT_SESSION
 from seedfsm.harnesses.hook import failure
 
 Notify = Callable[[str], object]
@@ -79,7 +77,7 @@ class Gate:
             event = read()
             verdict = self.governor.handle(event) if event else Verdict(True)
         except Exception as error:
-            harmless = isinstance(event, events.Prompt | events.Stop) or _only_reads(event)
+            harmless = isinstance(event, events.Prompt | events.Stop) or self._only_reads(event)
             verdict = failure(error, harmless=harmless)
         if verdict.to_operator:
             self.to_operator(verdict.to_operator)
@@ -108,10 +106,9 @@ class Gate:
 
     def before(self, call: ToolCall) -> Verdict:
         def read() -> Event:
-            batch = self._actions(call)
-            if batch.actions and not _only_reads(batch):
+            if self.governor.may_write(event := self._event(call)):
                 self._turn.running.add(call.id)
-            return batch
+            return event
 
         with self._turn.lock:
             if not (verdict := self.handle(read)):
@@ -126,13 +123,9 @@ class Gate:
         """The call has ended, well or badly. Returns what the model must hear."""
 
         def done() -> Event | None:
-            batch = self._actions(call)
-            if _only_reads(batch):
+            if self.governor.may_write(event := self._event(call)) is False:
                 return None
-            match batch.actions:
-                case [Run(command, cwd=cwd)]:
-                    return Done(command, cwd=cwd, session=self.session, id=call.id)
-            return Done(session=self.session, id=call.id)
+            return events.Result(None, call=event, session=self.session, id=call.id)
 
         self._turn.running.discard(call.id)
         return told(self.handle(done))
@@ -177,19 +170,20 @@ class Gate:
         except Exception:
             return []  # the event that follows fails too, and says why
 
-    def _actions(self, call: ToolCall) -> Batch:
+    def _event(self, call: ToolCall) -> events.Call:
         event = events.Call(call.tool, call.arguments, session=self.session, id=call.id)
-        return self.governor.translate(evolve(event, overlapping=self._overlaps(call)))
+        return evolve(event, overlapping=self._overlaps(call))
 
     def _move(self, call: ToolCall, subagent: bool) -> Event:
         event = agent_tools.event_of(call.tool, call.arguments)
         event = evolve(event, session=self.session, subagent=subagent, id=call.id)
         return evolve(event, overlapping=self._overlaps(call))
 
+    def _only_reads(self, event: Event | None) -> bool:
+        try:
+            return isinstance(event, events.Call) and self.governor.may_write(event) is False
+        except Exception:
+            return False
+
     def _overlaps(self, call: ToolCall) -> bool:
         return bool(self._turn.running - {call.id})
-
-
-def _only_reads(event: Event | None) -> bool:
-    actions = event.actions if isinstance(event, Batch) else (event,)
-    return bool(actions) and all(isinstance(action, Read) for action in actions)

@@ -14,8 +14,8 @@ from agents.tool_context import ToolContext
 
 from seedfsm.adapters.gate import Gate, Notify, ToolCall, joined, told
 from seedfsm.engine.agent_tools import ASK, LEGEND
+from seedfsm.engine.events import DEFAULT_SESSION
 from seedfsm.engine.governor import Governor
-from seedfsm.engine.transaction import DEFAULT_SESSION
 from seedfsm.errors import InputError
 
 # These act on this machine, and take no guardrails.

@@ -7,18 +7,19 @@ import json
 import os
 import re
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from pathlib import Path
 
 from termcolor import colored
 
 from seedfsm.core.text import printable
 from seedfsm.errors import InputError, WorkspaceError
-
-if TYPE_CHECKING:
-    from seedfsm.coding.project import Project
-    from seedfsm.coding.site import Site
-    from seedfsm.engine.events import Verdict
-    from seedfsm.spec.resolved import Spec
+lazy from seedfsm.coding.project import Project
+lazy from seedfsm.coding.site import SPEC_FILE, Site
+lazy from seedfsm.engine.events import Verdict
+lazy from seedfsm.resident import requests, stub
+lazy from seedfsm.spec.loader import load_spec
+lazy from seedfsm.spec.resolved import Spec
 
 _HEADING = re.compile(r"^(WHY|WHAT TO DO|EXPECTED STATE):", re.MULTILINE)
 
@@ -28,7 +29,6 @@ def current_site() -> Site:
 
 
 def site_at(directory: str) -> Site:
-    from seedfsm.coding.site import Site
 
     try:
         return Site.require(os.path.abspath(directory))
@@ -37,34 +37,28 @@ def site_at(directory: str) -> Site:
 
 
 def current_project() -> Project:
-    from seedfsm.coding.project import Project
 
     return Project(current_site())
 
 
 def ask_governor(*words: str) -> Any:
-    """What `cli.resident.answer` says: from the resident if it will, else from this process."""
+    """The reply to a request: from the resident if it will, else from this process."""
     if sys.platform == "win32":
         raise InputError("seedfsm cannot enforce on win32: it needs Linux (WSL will do) or macOS")
-    from seedfsm.resident import stub
 
     request = (".", ".", dict(os.environb), words, b"")
     if not isinstance(reply := stub.ask(request), str):
-        from seedfsm.cli.resident import command
-
-        reply = command(request, reply)
+        reply = requests.command(
+            request, reply, lambda: current_project().governor(progress=print_progress)
+        )
     return json.loads(reply)
 
 
 def chosen_spec(name: str | None) -> Spec:
     """The named spec, else the project's as it is on disk, else seed. None needs `init`."""
-    from pathlib import Path
-
-    from seedfsm.spec.loader import load_spec
 
     if name is not None:
         return load_spec(name)
-    from seedfsm.coding.site import SPEC_FILE
 
     here = Path.cwd()
     files = (directory / SPEC_FILE for directory in (here, *here.parents))

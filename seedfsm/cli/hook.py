@@ -15,5 +15,5 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     data = sys.stdin.buffer.read(MAX_EVENT + 1)
-    sys.stdout.write(respond(harness_named(args.harness), data, os.environ, os.curdir))
+    sys.stdout.write(respond(harness_named(args.harness), data, os.environ, os.curdir) or "")
     return 0

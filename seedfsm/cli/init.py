@@ -11,14 +11,14 @@ from pathlib import Path
 from termcolor import colored
 
 from seedfsm.coding.git import Git
-from seedfsm.coding.install import site_for
+from seedfsm.coding.install import init, site_for
 from seedfsm.coding.site import SPEC_DIRECTORY, SPEC_FILE
 from seedfsm.coding.tables import tables
 from seedfsm.core.text import listing, one_line
 from seedfsm.harnesses.doctor import settings
 from seedfsm.harnesses.doctor.checks import Level
 from seedfsm.harnesses.harness import NAMES, harness_named
-from seedfsm.harnesses.install import init
+from seedfsm.harnesses.wiring import Hooks
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     site, harness = site_for(Path.cwd()), harness_named(args.harness)
     kept = (site.root / SPEC_FILE).exists()
-    project = init(site, args.spec or "seed", harness, os.environ)
+    project = init(site, args.spec or "seed", Hooks(harness), os.environ)
     atlas, sealed = project.sealed()
     plugins = sorted({atlas.locate(path).plugin or "" for path in sealed} - {""})
     rows = {

@@ -14,9 +14,9 @@ from typing import Any
 from attrs import field, frozen
 from termcolor import colored
 
+from seedfsm.coding.install import PROGRAM
 from seedfsm.errors import WorkspaceError
 from seedfsm.harnesses.claude_code import ASK, HARNESS
-from seedfsm.harnesses.harness import PROGRAM
 from seedfsm.harnesses.hook import respond
 
 _ALL = 99

@@ -4,14 +4,14 @@ The spec, the journal and displaced work stay, so `seedfsm init` carries on wher
 """
 
 import argparse
-import os
 import sys
 
 from seedfsm.cli.common import current_project
+from seedfsm.coding.install import uninstall
 from seedfsm.errors import StoreError
 from seedfsm.harnesses import wiring
 from seedfsm.harnesses.harness import NAMES, harness_named
-from seedfsm.harnesses.install import uninstall
+from seedfsm.harnesses.wiring import Hooks
 from seedfsm.resident import lifetime
 
 
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     wired = [harness for harness in harnesses if wiring.is_installed(harness, project.site)]
     for harness in wired:
         try:
-            uninstall(project, harness, os.environ)
+            uninstall(project, Hooks(harness))
         except StoreError as error:
             print(f"seedfsm: this is not journaled. {error}", file=sys.stderr)
         print(f"Removed seedfsm's wiring from {harness.settings}.")

@@ -1,8 +1,11 @@
 """The events about files and commands."""
 
-from attrs import field, fields, frozen
+from typing import Self
 
-from seedfsm.engine.events import Event
+from attrs import evolve, field, fields, frozen
+
+from seedfsm.engine.events import Act, CallEnd, Event
+from seedfsm.errors import InputError
 
 
 @frozen
@@ -13,7 +16,7 @@ class Edit:
 
 
 @frozen
-class Write(Event):
+class Write(Act):
     """A file is about to be written or removed. `content` is its new text, or the edit to it."""
 
     path: str
@@ -21,22 +24,28 @@ class Write(Event):
 
 
 @frozen
-class Read(Event):
+class Read(Act):
     path: str
 
 
 @frozen
-class Run(Event):
+class Run(Act):
     """A shell command is about to run."""
 
     command: str
 
 
 @frozen
-class Batch(Event):
+class Batch(Act):
     """One call that does several things, such as a patch. It is allowed whole or not at all."""
 
     actions: tuple[Write | Read | Run, ...]
+
+    def checked(self) -> Self:
+        super().checked()
+        if not all(isinstance(action, Write | Read | Run) for action in self.actions):
+            raise InputError(f"a Batch holds Write, Read and Run events, not {self.actions!r:.60}")
+        return evolve(self, actions=tuple(action.checked() for action in self.actions))
 
     @classmethod
     def of(cls, event: Event, actions: tuple[Write | Read | Run, ...]) -> Batch:
@@ -45,17 +54,12 @@ class Batch(Event):
 
 
 @frozen
-class Done(Event):
+class Done(CallEnd):
     """A call that can write has ended, well or badly. `command` is given if it ran one."""
 
     command: str | None = None
 
 
 @frozen
-class Accept(Event):
-    """The operator keeps the changes of a breach."""
-
-
-@frozen
-class DropHooks(Event):
+class DropHooks(Act):
     """The harness is about to load settings that lack seedfsm's hooks."""

@@ -1,13 +1,13 @@
 """Putting a directory under governance. Each step can be repeated, so a second run ends a first."""
 
 import os
+import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, Protocol
 
-from attrs import evolve
-
-from seedfsm.coding.files import add_files, overlay
+from seedfsm.coding.files import add_files, overlay, replace_file
 from seedfsm.coding.git import Git
 from seedfsm.coding.project import Project
 from seedfsm.coding.scaffold import scaffold
@@ -16,10 +16,8 @@ from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.tables import tables
 from seedfsm.coding.vault import FILE, Vault
 from seedfsm.coding.vetting import vet
-from seedfsm.engine.context import Context
-from seedfsm.engine.events import Event
-from seedfsm.engine.snapshot import decode, encode
-from seedfsm.engine.transaction import Reply, Transaction
+from seedfsm.engine.governor import Governor
+from seedfsm.engine.snapshot import decode
 from seedfsm.errors import InputError, StoreError, WorkspaceError
 from seedfsm.spec import sources
 from seedfsm.spec.loader import load_spec
@@ -27,6 +25,72 @@ from seedfsm.spec.resolved import Spec
 from seedfsm.store import Ledger, NewerFormat, SQLiteStore
 
 PLATFORMS = ("linux", "darwin")
+# -E and -P keep the environment and the current directory from slipping in another seedfsm.
+PROGRAM = (sys.executable, "-E", "-P", "-m", "seedfsm")
+_LAUNCHER = """#!/bin/sh
+case $1 in fire | status | ask | log | doctor)
+  if [ -d {store} ] && [ ! -w {store} ]; then
+    echo "seedfsm: the sandbox shuts out the store. Run 'seedfsm $1' at the start of a command," \\
+      "with literal arguments, and the hook runs it for you." >&2
+    exit 1
+  fi
+esac
+exec {program} "$@"
+"""
+
+
+Edits = Mapping[str, Callable[[bytes], bytes]]  # for each settings file, its new bytes from its old
+
+
+class Wiring(Protocol):
+    """How a harness is told to call seedfsm. With no spec, it is told to stop."""
+
+    def edits(self, site: Site, spec: Spec | None) -> Edits:
+        """What `write` will do. Raises InputError for settings that cannot take it."""
+
+    def write(self, site: Site, spec: Spec | None, environ: Mapping[str, str]) -> None: ...
+
+
+def init(site: Site, source: str, wiring: Wiring | None, environ: Mapping[str, str]) -> Project:
+    """A second call keeps the spec, the state and the seal. What cannot work changes nothing."""
+    project, is_new = Project(site).for_caller(environ), not is_sealed(site)
+    if is_new:
+        spec, files = draft_spec(site, source, environ)
+    else:
+        _require_spec(site)
+        spec = project.sealed()[0].spec
+    edits = wiring.edits(site, spec) if wiring else {}
+    if is_new:
+        _create(site, files)
+    elif wiring:
+        # The seal comes first: once the wiring is written, nothing says what the old one was.
+        _reseal(project, "init", edits)
+    script = _LAUNCHER.format(store=shlex.quote(str(site.store)), program=shlex.join(PROGRAM))
+    replace_file(site.bin / "seedfsm", os.fsencode(script), 0o700)
+    if wiring:
+        wiring.write(site, spec, environ)
+    if is_new:
+        _take_seal(project, spec)
+    return project
+
+
+def init_project(
+    directory: str | os.PathLike[str], spec: str | os.PathLike[str] = "seed", **extensions: Any
+) -> Governor:
+    """Govern a directory of a git repository, and return its governor. No harness is wired.
+
+    A project that is governed already keeps its spec, state and seal. Takes the `tools`, `facts`,
+    `effects` and `work` of `Governor`.
+    """
+    return init(site_for(Path(directory)), os.fspath(spec), None, os.environ).governor(**extensions)
+
+
+def uninstall(project: Project, wiring: Wiring) -> None:
+    """The hooks come out first, so that this works even when the store does not."""
+    refuse_newer(project.site)
+    edits = wiring.edits(project.site, None)
+    wiring.write(project.site, None, project.environ)
+    _reseal(project, "uninstall", edits)
 
 
 def site_for(directory: Path) -> Site:
@@ -47,7 +111,7 @@ def is_sealed(site: Site) -> bool:
         ledger = SQLiteStore(site.database).read()
         if ledger == Ledger():
             return False
-        if "seal" in decode(ledger.snapshot).memory:
+        if decode(ledger.snapshot).kept.get("seal"):
             return True
     elif not Vault(site.vault).last_seal():
         return False
@@ -57,7 +121,7 @@ def is_sealed(site: Site) -> bool:
     )
 
 
-def require_spec(site: Site) -> None:
+def _require_spec(site: Site) -> None:
     """A second `init` keeps the sealed rules, and without their files would end in a breach."""
     if not (site.root / SPEC_FILE).exists():
         raise InputError(
@@ -100,61 +164,40 @@ def draft_spec(
     return spec, files
 
 
-def create(site: Site, files: Mapping[str, bytes]) -> Project:
+def _create(site: Site, files: Mapping[str, bytes]) -> None:
     site.store.mkdir(0o700, parents=True, exist_ok=True)
     (site.git_directory / "seedfsm").chmod(0o700)
     add_files(site.root / SPEC_DIRECTORY, files)
     SQLiteStore.create(site.database)
     Vault.create(site.vault)
-    return Project(site)
 
 
-def take_seal(project: Project, spec: Spec, environ: Mapping[str, str]) -> None:
-    atlas = Atlas(spec, project.site.places(environ))
+def _take_seal(project: Project, spec: Spec) -> None:
+    atlas = Atlas(spec, project.site.places(project.environ))
     seal = project.vault.keep_seal(overlay({}, project.tree.save(project.seal.on_disk(atlas))))
 
-    def change(ledger: Ledger) -> tuple[Ledger, list[str]]:
-        snapshot = decode(ledger.snapshot)
-        sealed = evolve(snapshot, memory={"seal": seal, **snapshot.memory})
-        return _journaled(
-            project,
-            environ,
-            evolve(ledger, snapshot=encode(sealed)),
-            "init",
-            lambda c: c.evidence.update(seal=seal),
-        )
+    def change(ledger: Ledger) -> tuple[Ledger, Sequence[str]]:
+        draft, context = project.draft(ledger, seal=decode(ledger.snapshot).kept.get("seal", seal))
+        context.evidence["seal"] = context.kept.seal
+        draft.record("init")
+        return draft.decision().change
 
     project.store.update(change)
 
 
-def reseal(
-    project: Project,
-    environ: Mapping[str, str],
-    event: str,
-    path: str,
-    edit: Callable[[bytes], bytes],
-) -> None:
-    """Make the same edit to a file's seal as to the file, so that no other change slips in."""
+def _reseal(project: Project, event: str, edits: Edits) -> None:
+    """Make the same edits to the seal as to the files, so that no other change slips in."""
 
-    def renew(context: Context) -> None:
-        entry = project.seal.files(context).get(path)
-        if path in tables(context.spec).harness_settings:
-            data = edit(project.vault.data(entry) if entry else b"")
-            project.seal.renew(context, {path: project.vault.add(FILE, data)})
+    def change(ledger: Ledger) -> tuple[Ledger, Sequence[str]]:
+        draft, context = project.draft(ledger)
+        sealed, vault = project.seal.files(context), project.vault
+        renewed = {
+            path: vault.add(FILE, edit(vault.data(sealed[path]) if path in sealed else b""))
+            for path, edit in edits.items()
+            if path in tables(context.spec).harness_settings
+        }
+        project.seal.renew(context, renewed)
+        draft.record(event)
+        return draft.decision().change
 
-    project.store.update(lambda ledger: _journaled(project, environ, ledger, event, renew))
-
-
-def _journaled(
-    project: Project,
-    environ: Mapping[str, str],
-    ledger: Ledger,
-    event: str,
-    act: Callable[[Context], None],
-) -> tuple[Ledger, list[str]]:
-    transaction = Transaction(
-        project.workspace(environ), ledger, Event(session="operator"), Reply()
-    )
-    act(transaction.context())
-    transaction.record(event)
-    return transaction.result()
+    project.store.update(change)

@@ -15,7 +15,6 @@ from attrs import define, evolve, field
 
 from seedfsm.coding.files import differences, inside, overlay
 from seedfsm.coding.install import draft_spec
-from seedfsm.coding.integrity import compare
 from seedfsm.coding.mending import Mender
 from seedfsm.coding.project import Project
 from seedfsm.coding.site import SPEC_DIRECTORY, Site
@@ -24,10 +23,9 @@ from seedfsm.coding.vault import Files, Vault
 from seedfsm.core.state import State, adapt, blank, initial_state
 from seedfsm.core.text import listing
 from seedfsm.engine import journal
-from seedfsm.engine.events import Event
 from seedfsm.engine.replay import Survey, survey
+from seedfsm.engine.runtime import Moment
 from seedfsm.engine.snapshot import Snapshot, decode, encode
-from seedfsm.engine.transaction import Reply, Transaction
 from seedfsm.errors import InputError, StoreError
 from seedfsm.spec.resolved import Spec
 from seedfsm.store import Ledger, NewerFormat, SQLiteStore
@@ -75,7 +73,7 @@ class _Repair:
         snapshot, is_latest = self._snapshot(remains, history)
         is_damaged = bool(report.found)
 
-        files = self._salvaged("the seal", snapshot.memory["seal"])
+        files = self._salvaged("the seal", snapshot.kept["seal"])
         spec, files = self._spec(files)
         snapshot = self._checked(snapshot, spec, is_latest)
         displaced = {id_: self._displaced(id_) for id_ in self._project.vault.displaced()}
@@ -85,8 +83,8 @@ class _Repair:
         with store.claim() as claimed:
             if not claimed or store.salvage() != remains:
                 raise StoreError("The store is in use. Pause the agent, then try again.")
-            memory = {**snapshot.memory, "seal": self._project.vault.keep_seal(files)}
-            text = encode(evolve(snapshot, spec=spec.digest(), memory=memory))
+            kept = {**snapshot.kept, "seal": self._project.vault.keep_seal(files)}
+            text = encode(evolve(snapshot, spec=spec.digest(), kept=kept))
             ledger, entries = self._journaled(
                 Ledger(text, history.length, history.digest), files, displaced
             )
@@ -105,7 +103,7 @@ class _Repair:
             report.found.append(f"the journal cannot be trusted after entry {history.length}")
             report.lost.append(f"whatever the journal held after entry {history.length}")
         is_latest = history.is_whole and history.state is not None
-        agrees = stored and (stored.state, stored.memory["seal"]) == (history.state, history.seal)
+        agrees = stored and (stored.state, stored.kept["seal"]) == (history.state, history.seal)
         if stored and (agrees or not is_latest):
             if stored.requests and not history.is_whole:
                 report.lost.append("the questions that were waiting; they can be asked again")
@@ -118,7 +116,7 @@ class _Repair:
         )
         newest = self._project.vault.last_seal()
         seal = (history.seal or newest) if is_latest else (newest or history.seal)
-        return Snapshot(history.state, memory={"seal": seal or "none"}), is_latest
+        return Snapshot(history.state, kept={"seal": seal or "none"}), is_latest
 
     def _salvaged(self, what: str, tree: str) -> Files:
         files, mended, lost = self._mender.mend(tree)
@@ -178,24 +176,22 @@ class _Repair:
         self, ledger: Ledger, sealed: Files, displaced: Mapping[str, Files]
     ) -> tuple[Ledger, list[str]]:
         project, report = self._project, self._report
-        world, event = project.workspace(self._environ), Event(session="operator")
-        transaction = Transaction(world, ledger, event, Reply(), claim=lambda: None)
+        draft, context = project.for_caller(self._environ).draft(ledger)
         # What was reverted must not come back as history, though the note of it may be lost.
         for files in displaced.values():
             reverted = {path: entry for path, entry in files.items() if sealed.get(path) != entry}
-            project.seal.taint(transaction.context(), reverted)
-        transaction.evidence = {
-            "rules": journal.rules_of(transaction.spec),
-            "state": {"values": transaction.state.values, "jobs": transaction.state.jobs},
-            "seal": transaction.memory["seal"],
+            project.seal.taint(context, reverted)
+        context.evidence = {
+            **journal.starting_point(draft.spec, draft.state),
+            "seal": context.kept.seal,
             "found": report.found,
             "lost": report.lost,
             "paths": report.sealed,
         }
-        transaction.record("repair")
-        compare(transaction)  # now, or the next prompt could take a difference for history
-        report.breach += transaction.memory.get("breach", ())
-        return transaction.result()
+        draft.record("repair")
+        draft.observe(Moment.WORK)  # now, or the next prompt could take a difference for history
+        report.breach += context.kept.breach
+        return draft.decision().change
 
     def _replace(self, ledger: Ledger, entries: list[str]) -> None:
         site = self._project.site
@@ -222,7 +218,7 @@ def _decoded(text: str) -> Snapshot | None:
         raise
     except StoreError:
         return None
-    return snapshot if snapshot.state and isinstance(snapshot.memory.get("seal"), str) else None
+    return snapshot if snapshot.state and isinstance(snapshot.kept.get("seal"), str) else None
 
 
 def _without_grants(spec: Spec, state: State) -> State:

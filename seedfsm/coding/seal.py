@@ -1,16 +1,9 @@
-"""The seal: what the guarded files should be, and how they differ from that.
-
-The store's memory holds
-
-- "seal": the vault tree of every guarded file;
-- "frozen": tests that were edited under the present lock and then frozen again;
-- "breach": each file that differs, as it was found;
-- "tainted": versions that were part of a breach or a revert, which history can never bring back.
-"""
+"""The seal: what the guarded files should be, and how they differ from that."""
 
 import functools
 from collections.abc import Callable, Iterable
 
+from seedfsm.coding.context import ProjectContext
 from seedfsm.coding.facts import path_facts
 from seedfsm.coding.files import (
     Changes,
@@ -25,7 +18,6 @@ from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.tables import tables
 from seedfsm.coding.vault import LINK, Files
 from seedfsm.core.evaluate import View, function
-from seedfsm.engine.context import Context
 
 _REMEMBERED = 100_000  # paths
 
@@ -62,18 +54,18 @@ class Seal:
             lambda atlas, seal: only_sealed(atlas, tree.vault.files(seal))
         )
 
-    def files(self, context: Context) -> Files:
-        return self._files(context.atlas, context.memory["seal"])
+    def files(self, context: ProjectContext) -> Files:
+        return self._files(context.atlas, context.kept.seal)
 
     def on_disk(self, atlas: Atlas) -> Files:
         starts = [*atlas.guarded_roots(), *tables(atlas.spec).harness_settings]
         return self.tree.scan(starts, sealed_paths(atlas))
 
-    def expected(self, context: Context) -> Files:
+    def expected(self, context: ProjectContext) -> Files:
         frozen = self._frozen(context)
         return overlay(self.files(context), frozen) if frozen else self.files(context)
 
-    def uncovered(self, context: Context) -> Changes:
+    def uncovered(self, context: ProjectContext) -> Changes:
         """The differences that no open lock covers. Each version found is saved in the vault."""
         expected = self.expected(context)
         found = differences(self.on_disk(context.atlas), expected)
@@ -87,38 +79,39 @@ class Seal:
             if not self._same_settings(context, path, expected.get(path), entry)
         }
 
-    def with_plugin(self, context: Context, directory: str, files: Files) -> Changes:
+    def with_plugin(self, context: ProjectContext, directory: str, files: Files) -> Changes:
         """The changes that make one plugin's seal these files."""
         return differences(
             only_sealed(context.atlas, files), inside(self.files(context), directory)
         )
 
-    def renew(self, context: Context, changes: Changes) -> None:
+    def renew(self, context: ProjectContext, changes: Changes) -> None:
         changes = self.tree.save(changes)
-        context.memory["seal"] = self.vault.keep_seal(overlay(self.files(context), changes))
         frozen = {path: e for path, e in self._frozen(context).items() if path not in changes}
-        context.memory["frozen"] = {context.lock("id"): frozen} if frozen else {}
         # A version that passed its tests, or that the operator kept, is tainted no longer.
-        kept = set(_marks(changes))
-        context.memory["tainted"] = [m for m in context.memory.get("tainted", []) if m not in kept]
-        context.evidence |= {"seal": context.memory["seal"], "paths": list(changes)}
+        cleared = set(_marks(changes))
+        context.keep(
+            seal=self.vault.keep_seal(overlay(self.files(context), changes)),
+            frozen={context.lock("id"): frozen} if frozen else {},
+            tainted=tuple(mark for mark in context.kept.tainted if mark not in cleared),
+        )
+        context.evidence |= {"seal": context.kept.seal, "paths": list(changes)}
 
-    def freeze(self, context: Context, path: str) -> None:
+    def freeze(self, context: ProjectContext, path: str) -> None:
         entry = self.tree.snapshot([path], sealed_paths(context.atlas)).get(path)
-        context.memory["frozen"] = {context.lock("id"): {**self._frozen(context), path: entry}}
+        context.keep(frozen={context.lock("id"): {**self._frozen(context), path: entry}})
 
-    def taint(self, context: Context, changes: Changes) -> None:
-        context.memory["tainted"] = sorted({*context.memory.get("tainted", []), *_marks(changes)})
+    def taint(self, context: ProjectContext, changes: Changes) -> None:
+        context.keep(tainted=tuple(sorted({*context.kept.tainted, *_marks(changes)})))
 
-    def untainted(self, context: Context, changes: Changes) -> list[str]:
-        tainted = set(context.memory.get("tainted", []))
+    def untainted(self, context: ProjectContext, changes: Changes) -> list[str]:
+        tainted = set(context.kept.tainted)
         return [p for p, mark in zip(changes, _marks(changes), strict=True) if mark not in tainted]
 
-    def _frozen(self, context: Context) -> Changes:
-        frozen: Changes = context.memory.get("frozen", {}).get(context.lock("id"), {})
-        return frozen
+    def _frozen(self, context: ProjectContext) -> Changes:
+        return context.kept.frozen.get(context.lock("id"), {})
 
-    def _same_settings(self, context: Context, path: str, *entries: str | None) -> bool:
+    def _same_settings(self, context: ProjectContext, path: str, *entries: str | None) -> bool:
         keys = tables(context.spec).harness_settings.get(path)
         if keys is None or any(entry and entry.startswith((LINK, UNREADABLE)) for entry in entries):
             return False
@@ -126,7 +119,7 @@ class Seal:
         return enforces_the_same(path, keys, sealed, now)
 
 
-def _is_covered(context: Context, path: str) -> bool:
+def _is_covered(context: ProjectContext, path: str) -> bool:
     """A lock covers what its holder may write. Interlocks say when, not what, and are not asked."""
     location = context.atlas.locate(path)
     permit = context.spec.events.get(f"write.{location.surface}")

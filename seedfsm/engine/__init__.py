@@ -1,1 +1,1 @@
-"""Takes an event: supplies the facts, calls `step`, runs the work and keeps the journal."""
+"""Turns an event into a decision: supplies the facts, calls `step` and keeps the journal."""

@@ -1,43 +1,30 @@
 """What a fact, an action or a piece of work is given when it is called."""
 
 from collections.abc import Callable
-from typing import Any
 
 from attrs import define, field
 
-from seedfsm.coding.surfaces import Atlas
 from seedfsm.core.state import Record, State
 from seedfsm.engine.events import Event
 from seedfsm.spec.resolved import Spec
-from seedfsm.spec.terms import Value
 
 
-@define
+@define(kw_only=True)
 class Context:
-    """`before` differs from `state` only for an action, which runs after its step.
+    """Where things stand. A domain adds its own fields.
 
-    `memory` is stored with the state: replace its values, which are plain JSON, and never change
-    one in place. `details` fills the voice's fields. `evidence` goes into the journal.
+    `before` differs from `state` only for an action, which runs after its step. `details` fills
+    the fields of the voice, and `evidence` goes into the next journal entry. Long work can ask
+    `is_wanted` whether its result is still waited for.
     """
 
-    atlas: Atlas
-    state: State
-    before: State
+    spec: Spec
     event: Event
-    facts: Record
-    memory: dict[str, Any]
+    state: State = field(init=False)
+    before: State = field(init=False)
+    facts: Record = field(init=False)
+    session: str = field(init=False)
+    now: float = field(init=False)  # in seconds since 1970
     details: dict[str, object] = field(factory=dict)
     evidence: dict[str, object] = field(factory=dict)
-
-    @property
-    def spec(self) -> Spec:
-        return self.atlas.spec
-
-    def lock(self, variable: str) -> str:
-        """A variable of the machine `lock`, or "" if it is not set."""
-        return str(self.state.values.get(f"lock.{variable}") or "")
-
-
-Fact = Callable[[Context], Value]
-Action = Callable[[Context], None]
-Work = Callable[[Context], str]  # returns the system trigger that ends the work
+    is_wanted: Callable[[], bool] = lambda: True

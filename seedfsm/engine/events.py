@@ -1,18 +1,21 @@
 """What a harness tells the governor, and what it hears back."""
 
+import functools
 import os
 from collections.abc import Mapping
-from types import GenericAlias, UnionType
-from typing import Any
+from types import GenericAlias
+from typing import Any, Self, cast
 
 from attrs import evolve, field, fields, frozen
 
 from seedfsm.errors import InputError
 
+DEFAULT_SESSION = "main"
+
 
 @frozen(kw_only=True)
 class Event:
-    """With no `session`, an event comes from the lock's holder. An `id` makes a repeat harmless.
+    """`session` says who acts. An `id` makes a repeat harmless.
 
     Relative paths are taken from `cwd`, and that from the project. An event is `overlapping` if an
     earlier call of its session may still be writing; it then moves no machine.
@@ -24,13 +27,43 @@ class Event:
     cwd: str = ""
     overlapping: bool = False
 
+    def checked(self) -> Self:
+        """The event with its paths as text. A value of another type would be judged wrongly."""
+        event = self
+        for name, kinds in _kinds(cast(type, type(self))):
+            if isinstance(value := getattr(self, name), kinds):
+                continue
+            if not isinstance(value, os.PathLike):
+                raise InputError(f"the {name} of {type(self).__name__} cannot be {value!r:.60}")
+            event = evolve(event, **{name: os.fspath(value)})
+        return event
+
 
 @frozen
-class Call(Event):
+class Act(Event):
+    """Something is about to be done that may need permits. It is allowed whole or not at all."""
+
+
+@frozen
+class CallEnd(Event):
+    """A call has ended, well or badly."""
+
+
+@frozen
+class Call(Act):
     """A call of one of your own tools. A tool that the governor does not know is free."""
 
     tool: str
     arguments: Mapping[str, object] = field(repr=False)
+
+
+@frozen
+class Result(CallEnd):
+    """What the `Call` with this id returned. With `call`, it need not have been judged first."""
+
+    value: object = field(repr=False)
+    failed: bool = field(default=False, kw_only=True)
+    call: Call | None = field(default=None, kw_only=True)
 
 
 @frozen
@@ -39,6 +72,13 @@ class Fire(Event):
 
     trigger: str
     argument: str | None = None
+
+
+@frozen
+class Signal(Event):
+    """The host fires one of the operator's triggers."""
+
+    trigger: str
 
 
 @frozen
@@ -80,24 +120,17 @@ class Stop(Event):
     """The agent wants to end its turn."""
 
 
-def well_formed[E: "Event"](event: E) -> E:
-    """The event with its paths as text. A value of another type would be judged wrongly."""
+def well_formed[E: Event](event: E) -> E:
     if not isinstance(event, Event):
-        raise InputError(f"{event!r:.80} is not an event, such as Write(path) or Fire(trigger)")
-    for each in fields(type(event)):
-        value = getattr(event, each.name)
-        if _fits(value, each.type):
-            continue
-        if not isinstance(value, os.PathLike):
-            raise InputError(f"the {each.name} of {type(event).__name__} cannot be {value!r:.60}")
-        event = evolve(event, **{each.name: os.fspath(value)})
-    return event
+        raise InputError(f"{event!r:.80} is not an event, such as Call(tool, arguments)")
+    return event.checked()
 
 
-def _fits(value: object, declared: Any) -> bool:
-    if isinstance(declared, GenericAlias):
-        return isinstance(value, tuple | list | Mapping)
-    return not isinstance(declared, type | UnionType) or isinstance(value, declared)
+@functools.cache
+def _kinds(event: Any) -> list[tuple[str, Any]]:
+    """Each field, with what `isinstance` must find in it."""
+    containers = tuple, list, dict, Mapping
+    return [(f.name, containers if type(f.type) is GenericAlias else f.type) for f in fields(event)]
 
 
 @frozen

@@ -1,40 +1,47 @@
-"""The `Governor`."""
+"""The `Governor`, which drives decisions: it stores each, and runs the work that is due.
 
+An event is decided inside one update of the store. Work is never done there: the state that asks
+for it is stored first, the work runs, and another update fires the trigger that ends it. Whoever
+finds such a state and can claim it runs the work, so a crash loses nothing.
+
+The claim is taken and given up inside updates. So while no work waits, nobody holds it, and work
+goes to the event that began it.
+"""
+
+import copy
 import inspect
-import json
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any, Self
+lazy import asyncio
 
 from attrs import evolve
 
-from seedfsm.coding.events import Batch
-from seedfsm.coding.surfaces import Atlas, Places
-from seedfsm.coding.tables import Tool, tables
-from seedfsm.coding.tools import Translator, translate
-from seedfsm.coding.world import World
 from seedfsm.core.state import State
-from seedfsm.engine import agent_tools, events, handling, journal, teach
-from seedfsm.engine.context import Action, Fact, Work
+from seedfsm.core.text import printable
+from seedfsm.engine import agent_tools, events, journal, teach
+from seedfsm.engine.context import Context
+from seedfsm.engine.decide import WorkDone, decide, end_work
+from seedfsm.engine.decision import Decision, Draft
 from seedfsm.engine.events import Event, Request, Verdict
-from seedfsm.engine.moves import offers
-from seedfsm.engine.runner import Runner
-from seedfsm.engine.snapshot import decode
-from seedfsm.engine.status import status
-from seedfsm.engine.transaction import Reply, Transaction
-from seedfsm.errors import InputError
+from seedfsm.engine.runtime import Runtime
+from seedfsm.engine.snapshot import Saved, Snapshot, decode, resumed, saved
+from seedfsm.engine.status import Status, status
+from seedfsm.errors import InputError, SeedError
 from seedfsm.spec.loader import SpecSource, as_spec
 from seedfsm.spec.problems import unknown
 from seedfsm.spec.resolved import Spec
+from seedfsm.spec.terms import Value
 from seedfsm.store import Ledger, MemoryStore, Store
 
 
 class Governor:
-    """Governs one project. It is safe to share between threads.
+    """Governs one project or conversation. It is safe to share between threads.
 
     `spec` is a bundled name, a TOML file or a loaded spec. The governor then needs neither git nor
-    a disk: paths are judged as if the project were at `root`. For a real project, `open_project`
-    passes a `World` instead, which brings its own spec and root.
+    a disk: paths are judged as if the project were at `root`.
 
     `facts`, `effects` and `work` add to the built-in ones, or replace them, by name. `tools` says
     what your own tools write, read or run. `snapshot` starts an empty store from an earlier
@@ -43,39 +50,40 @@ class Governor:
 
     def __init__(
         self,
-        spec: SpecSource | World = "seed",
+        spec: SpecSource | Runtime[Any] = "seed",
         store: Store | None = None,
         *,
         root: str | os.PathLike[str] = "/project",
-        tools: Mapping[str, Tool | Translator] | None = None,
-        facts: Mapping[str, Fact] | None = None,
-        effects: Mapping[str, Action] | None = None,
-        work: Mapping[str, Work] | None = None,
+        tools: Mapping[str, object] | None = None,
+        facts: Mapping[str, Callable[[Context], Value]] | None = None,
+        effects: Mapping[str, Callable[[Context], object]] | None = None,
+        work: Mapping[str, Callable[[Context], str]] | None = None,
         snapshot: Mapping[str, Any] | None = None,
     ) -> None:
-        world = spec if isinstance(spec, World) else _without_disk(spec, os.fspath(root))
+        runtime = spec if isinstance(spec, Runtime) else _runtime(as_spec(spec), os.fspath(root))
         self.store = MemoryStore() if store is None else store
-        self._tools = dict(tools or {})
-        self._world = world.extended(facts or {}, effects or {}, work or {})
-        for name, tool in self._tools.items():
-            if not (isinstance(tool, Tool) or callable(tool)):
-                raise InputError(f"in `tools`: {name!r} must be a Tool or a function")
+        self._runtime = runtime.extended(facts or {}, effects or {}, work or {}, tools or {})
+        self._latest = "", Snapshot()  # spares decoding the text that was last read or stored
         if snapshot is not None:
-            self.store.update(lambda ledger: (_resumed(ledger, snapshot), []))
+            self.store.update(lambda ledger: (_if_empty(ledger, resumed(snapshot)), []))
         if facts or effects or work:
-            document = self.spec.document
-            actions, works = (
-                [name for name, its in document.effects.items() if its == kind]
-                for kind in ("action", "work")
-            )
-            _check("facts", facts or {}, [*world.facts, *document.facts])
-            _check("effects", effects or {}, [*world.actions, *actions])
-            _check("work", work or {}, [*world.work, *works])
+            kinds = self.spec.document.effects
+            actions, works = ([n for n in kinds if kinds[n] == k] for k in ("action", "work"))
+            _check("facts", facts or {}, [*runtime.facts, *self.spec.document.facts])
+            _check("effects", effects or {}, [*runtime.actions, *actions])
+            _check("work", work or {}, [*runtime.work, *works])
+
+    def on(self, store: Store) -> Self:
+        """A governor with the same spec and functions, over another store."""
+        governor = copy.copy(self)
+        governor.store = store
+        return governor
 
     @property
     def spec(self) -> Spec:
         """The spec in force."""
-        return self._dry().spec
+        context: Context = self._runtime.open(Event(), self._decoded(self.store.read()).kept)
+        return context.spec
 
     @property
     def state(self) -> State:
@@ -88,18 +96,56 @@ class Governor:
 
     def check(self, event: Event) -> Verdict:
         """The verdict that `handle` would begin with. Nothing changes and no work runs."""
-        transaction = self._dry(self._translated(event))
-        handling.handle(transaction)
-        return transaction.reply.verdict()
+        return decide(self._dry(events.well_formed(event))).verdict
 
     def handle(self, event: Event) -> Verdict:
-        """Judge an event and do all that follows from it, tests and commits included."""
-        return Runner(self._world, self.store, self._translated(event)).finish()
+        """Judge an event and do all that follows from it, work included."""
+        event, claim = events.well_formed(event), _Claim(self.store)
+        decisions: list[Decision] = []
+        done: WorkDone | None = None
+
+        def change(ledger: Ledger) -> tuple[Ledger, Sequence[str]]:
+            draft = self._draft(ledger, event, decisions, done)
+            if done:
+                decision = end_work(draft, done, decisions[-1].again)
+            else:
+                decision = decide(draft, claim.take)
+            decisions.append(decision)
+            claim.take() if decision.work else claim.release()
+            return self._stored(decision)
+
+        try:
+            while True:
+                self.store.update(change)
+                decision = decisions[-1]
+                done = self._run(event, decisions) if claim.is_held else None
+                if not (done or decision.again):
+                    return decision.verdict
+        finally:
+            claim.release()
+
+    def handle_unless_slow(self, event: Event) -> Verdict | None:
+        """Like `handle`, but if that would run work, nothing is stored and None is returned."""
+        event, claim = events.well_formed(event), _Claim(self.store)
+        if isinstance(event, events.Fire) and self._may_be_slow(event.trigger):
+            return None
+        decisions: list[Decision] = []
+
+        def change(stored: Ledger) -> tuple[Ledger, Sequence[str]]:
+            ledger, entries = stored, list[str]()
+            while not decisions or decisions[-1].again:
+                decisions.append(decide(self._draft(ledger, event, decisions), claim.is_free))
+                if decisions[-1].work:
+                    return stored, []
+                ledger, added = self._stored(decisions[-1])
+                entries += added
+            return ledger, entries
+
+        self.store.update(change)
+        return None if decisions[-1].work else decisions[-1].verdict
 
     async def ahandle(self, event: Event) -> Verdict:
         """`handle`, off the event loop."""
-        import asyncio
-
         return await asyncio.to_thread(self.handle, event)
 
     def request(self, text: str, session: str | None = None) -> Verdict:
@@ -110,9 +156,13 @@ class Governor:
         """Give the operator's answer to a request. Only its approving label grants anything."""
         return self.handle(events.Answer("", answer, request=id))
 
-    def translate(self, call: events.Call) -> Batch:
-        """What a call of one of your own tools writes, reads and runs."""
-        return translate(call, self._tools.get(call.tool) or tables(self.spec).tools.get(call.tool))
+    def signal(self, trigger: str) -> Verdict:
+        """Fire one of the operator's triggers."""
+        return self.handle(events.Signal(trigger))
+
+    def may_write(self, call: events.Call) -> bool | None:
+        """Whether a call writes or runs something, as `tools` has it; None for an unlisted tool."""
+        return self._runtime.may_write(call, lambda: self.spec)
 
     def agent_tools(
         self, session: str | None = None, *, to_operator: Callable[[str], object]
@@ -127,40 +177,105 @@ class Governor:
 
         return agent_tools.functions(self.spec, send)
 
-    def snapshot(self) -> dict[str, Any]:
+    def snapshot(self) -> Saved:
         """All that the governor remembers, but for its journal, as plain JSON data."""
-        ledger = self.store.read()
-        kept = json.loads(ledger.snapshot or "null")
-        return {"snapshot": kept, "length": ledger.length, "digest": ledger.digest}
+        return saved(self.store.read())
 
     def briefing(self, session: str | None = None) -> str:
         """Where things stand and what may happen next, in a few lines for the agent."""
-        transaction = self._dry(Event(session=session))
-        return teach.briefing(transaction.spec, transaction.state, transaction.facts())
+        draft = self._dry(Event(session=session))
+        return teach.briefing(draft.spec, draft.state, draft.facts())
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> Status:
         """What `seedfsm status --json` prints."""
-        transaction = self._dry()
-        moves = offers(transaction.spec, transaction.state, transaction.facts())
-        return status(transaction, [teach.spell(transaction.spec, move) for move in moves])
+        return status(self._dry())
 
     def journal(self, after: int = 0) -> Iterator[journal.Entry]:
         """What has happened, the oldest first, without the first `after` entries."""
         return map(journal.parse, self.store.entries(after))
 
-    def _dry(self, event: Event | None = None) -> Transaction:
-        return Transaction(self._world, self.store.read(), event or Event(), Reply())
+    def _decoded(self, ledger: Ledger) -> Snapshot:
+        text, snapshot = self._latest
+        if ledger.snapshot != text:
+            self._latest = _, snapshot = ledger.snapshot, decode(ledger.snapshot)
+        return snapshot
 
-    def _translated(self, event: Event) -> Event:
-        return events.well_formed(
-            self.translate(event) if isinstance(event, events.Call) else event
+    def _stored(self, decision: Decision) -> tuple[Ledger, Sequence[str]]:
+        self._latest = decision.ledger.snapshot, decision.snapshot
+        return decision.change
+
+    def _draft(
+        self, ledger: Ledger, event: Event, earlier: list[Decision], done: WorkDone | None = None
+    ) -> Draft:
+        snapshot, last = self._decoded(ledger), earlier[-1] if earlier else None
+        kept = {**snapshot.kept, **done.kept} if done else snapshot.kept
+        return Draft(self._runtime, ledger, snapshot, kept, event, time.time(), last)
+
+    def _dry(self, event: Event | None = None) -> Draft:
+        draft = self._draft(self.store.read(), event or Event(), [])
+        draft.dry = True
+        return draft
+
+    def _run(self, event: Event, decisions: list[Decision]) -> WorkDone:
+        """Run the work that the last decision left due."""
+        decision, runtime = decisions[-1], self._runtime
+        name, began = str(decision.work), decision.snapshot.work
+        context = self._draft(decision.ledger, event, decisions).context
+        context.details = decision.details
+        context.is_wanted = lambda: self._decoded(self.store.read()).work == began
+        if decision.resumed and len(decisions) == 1:
+            context.evidence["resumed"] = True
+        try:
+            runtime.require(context.spec, [name])
+            trigger = runtime.work[name](context)
+        except Exception as error:
+            cause = str(error) if isinstance(error, SeedError) else repr(error)
+            return WorkDone(name, began, error=printable(cause))
+        before = decision.snapshot.kept
+        kept = {k: v for k, v in runtime.keep(context).items() if v != before.get(k)}
+        return WorkDone(name, began, trigger, "", kept, context.evidence)
+
+    def _may_be_slow(self, trigger: str) -> bool:
+        return any(
+            self._runtime.slow.intersection(row.table.do)
+            or machine.work.keys() & machine.within.get(row.table.to or "", set())
+            for machine in self.spec.machines.values()
+            for row in machine.rows.get(trigger, ())
         )
 
 
-def _without_disk(source: SpecSource, root: str) -> World:
-    if not root.startswith("/"):
-        raise InputError(f"root must be an absolute path, not {root!r}")
-    return World(Atlas(as_spec(source), Places(os.path.normpath(root).rstrip("/"))))
+class _Claim:
+    """The sole right to run a store's work."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._held: ExitStack | None = None
+
+    @property
+    def is_held(self) -> bool:
+        return self._held is not None
+
+    def is_free(self) -> bool:
+        with self._store.claim() as claimed:
+            return claimed
+
+    def take(self) -> bool:
+        if self._held is None:
+            with ExitStack() as stack:
+                if stack.enter_context(self._store.claim()):
+                    self._held = stack.pop_all()
+        return self.is_held
+
+    def release(self) -> None:
+        if held := self._held:
+            self._held = None
+            held.close()
+
+
+def _runtime(spec: Spec, root: str) -> Runtime[Any]:
+    domain = spec.domain.part("engine")
+    runtime: Runtime[Any] = domain.runtime(spec, root) if domain else Runtime(spec)
+    return runtime
 
 
 def _check(argument: str, functions: Mapping[str, object], known: Collection[str]) -> None:
@@ -174,13 +289,7 @@ def _check(argument: str, functions: Mapping[str, object], known: Collection[str
             )
 
 
-def _resumed(ledger: Ledger, data: Mapping[str, Any]) -> Ledger:
-    """The journal's length is carried over, since the ids of requests and locks count from it."""
+def _if_empty(ledger: Ledger, start: Ledger) -> Ledger:
     if ledger != Ledger():
         raise InputError("a snapshot can start only an empty store")
-    match data:
-        case {"snapshot": dict() | None as kept, "length": int() as length, "digest": str() as end}:
-            text = "" if kept is None else json.dumps(kept)
-            decode(text)
-            return Ledger(text, length, end)
-    raise InputError(f"a snapshot is the dict that `Governor.snapshot()` gave, not {data!r:.60}")
+    return start

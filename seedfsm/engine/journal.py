@@ -1,33 +1,52 @@
 """Journal entries. Each ends in a digest of itself and of the one before."""
 
+import functools
 import hashlib
 import json
+import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, NotRequired, Required, TypedDict, cast
 
+from seedfsm.core.state import Record, State
 from seedfsm.core.step import Step
 from seedfsm.spec.resolved import Spec
 
-Entry = dict[str, Any]
 FORMAT = 1
-_RULES = (
-    "settings",
-    "facts",
-    "guards",
-    "effects",
-    "triggers",
-    "questions",
-    "machines",
-    "permits",
-    "interlocks",
-    "layout",
-    "shell",
-)
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
+
+class NotedStep(TypedDict):
+    """One call of `step`, with the facts that it read."""
+
+    event: str
+    facts: Record
+    outcome: str
+    job: NotRequired[str]
+    applied: NotRequired[bool]
+
+
+class Entry(TypedDict, total=False):
+    """A key whose value would be empty is left out."""
+
+    event: Required[str]
+    seq: int
+    time: str
+    subject: str
+    verdict: Literal["allowed", "refused"]
+    cause: str
+    session: str
+    call: str
+    job: str
+    plugin: str  # only under a coding spec
+    spec: str
+    steps: list[NotedStep]
+    evidence: dict[str, Any]
+    digest: str
 
 
 def chain(previous: str, entry: Mapping[str, object]) -> tuple[str, str]:
     """The entry's digest, and its text with that digest in it."""
-    text = json.dumps(entry, sort_keys=True, separators=(",", ":"))
+    text = _encode(entry)
     digest = hashlib.sha256((previous + text).encode()).hexdigest()[:32]
     return digest, f'{text[:-1]},"digest":"{digest}"}}'
 
@@ -38,7 +57,7 @@ def parse(text: str) -> Entry:
         entry = json.loads(text)
     except ValueError, TypeError, RecursionError:
         entry = None
-    return entry if isinstance(entry, dict) else {"event": "damaged"}
+    return cast(Entry, entry) if isinstance(entry, dict) else Entry(event="damaged")
 
 
 def outcome(result: Step) -> str:
@@ -50,6 +69,16 @@ def outcome(result: Step) -> str:
     return " ".join(["accepted", *result.effects])
 
 
+@functools.lru_cache(maxsize=1)
+def timestamp(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
 def rules_of(spec: Spec) -> str:
-    """What `step` needs of a spec. It is text because its order counts and an entry's does not."""
-    return json.dumps({table: spec.source[table] for table in _RULES if table in spec.source})
+    """A spec's tables. They are text, because their order counts and that of an entry does not."""
+    return json.dumps(spec.source)
+
+
+def starting_point(spec: Spec, state: State) -> dict[str, object]:
+    """The evidence from which the entries that follow can be replayed anywhere."""
+    return {"rules": rules_of(spec), "state": {"values": state.values, "jobs": state.jobs}}

@@ -9,7 +9,7 @@ from attrs import define, field, frozen
 from seedfsm.core.state import State, adapt
 from seedfsm.core.step import MissingFact, step
 from seedfsm.engine import journal
-from seedfsm.engine.journal import Entry
+from seedfsm.engine.journal import Entry, NotedStep
 from seedfsm.engine.snapshot import decode
 from seedfsm.errors import InputError
 from seedfsm.spec.loader import spec_from_data
@@ -140,7 +140,7 @@ class Replay:
                 self.state = result.state
 
 
-def _judged_today(spec: Spec, state: State, noted: Entry) -> str:
+def _judged_today(spec: Spec, state: State, noted: NotedStep) -> str:
     """The recorded outcome if the verdict is the same: another name for its cause is no change."""
     was: str = noted["outcome"]
     try:

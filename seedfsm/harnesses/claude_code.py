@@ -13,6 +13,7 @@ from seedfsm.engine import events
 from seedfsm.engine.events import Event
 from seedfsm.errors import InputError
 from seedfsm.harnesses import wiring
+from seedfsm.harnesses.command import hook_command
 from seedfsm.harnesses.harness import (
     COMMON_MOMENTS,
     LIFECYCLE,
@@ -23,7 +24,6 @@ from seedfsm.harnesses.harness import (
     hook_timeout,
     questions_in,
 )
-from seedfsm.resident.command import hook_command
 from seedfsm.spec.resolved import Spec
 
 ASK = "AskUserQuestion"

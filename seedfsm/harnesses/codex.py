@@ -14,6 +14,7 @@ from seedfsm.engine import events
 from seedfsm.engine.events import Event, Verdict
 from seedfsm.errors import InputError
 from seedfsm.harnesses import mailbox
+from seedfsm.harnesses.command import hook_command
 from seedfsm.harnesses.harness import (
     COMMON_MOMENTS,
     LIFECYCLE,
@@ -28,7 +29,6 @@ from seedfsm.harnesses.harness import (
     questions_in,
 )
 from seedfsm.harnesses.patch import parse_patch
-from seedfsm.resident.command import hook_command
 from seedfsm.spec.resolved import Spec
 
 SHELL, PATCH, ASK = "Bash", "apply_patch", "request_user_input"

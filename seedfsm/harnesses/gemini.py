@@ -16,6 +16,7 @@ from seedfsm.engine import events
 from seedfsm.engine.events import Event, Verdict
 from seedfsm.errors import InputError
 from seedfsm.harnesses import mailbox
+from seedfsm.harnesses.command import hook_command
 from seedfsm.harnesses.gemini_paths import found, named, spellings
 from seedfsm.harnesses.harness import (
     LIFECYCLE,
@@ -29,7 +30,6 @@ from seedfsm.harnesses.harness import (
     matcher,
     questions_in,
 )
-from seedfsm.resident.command import hook_command
 from seedfsm.spec.resolved import Spec
 
 SHELL, ASK = "run_shell_command", "ask_user"

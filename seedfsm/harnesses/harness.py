@@ -7,7 +7,6 @@ each client's module holds its names, its file tools and the ways in which it di
 import importlib
 import json
 import re
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
@@ -27,8 +26,6 @@ from seedfsm.spec.resolved import Spec
 Json = dict[str, Any]
 
 NAMES = ("claude-code", "codex", "gemini")
-# -E and -P keep the environment and the current directory from slipping in another seedfsm.
-PROGRAM = (sys.executable, "-E", "-P", "-m", "seedfsm")
 FAILURE = "failure"  # the cause when an event cannot be judged. It would hold a turn for ever.
 SPECIFIC = "hookSpecificOutput"
 _MARGIN = 120  # seconds, for waiting on the store and for git

@@ -25,13 +25,12 @@ def respond(
     data: bytes,
     environ: Mapping[str, str],
     cwd: str,
-    governors: Callable[[Site], Governor] | None = None,
-    before_slow: Callable[[], None] | None = None,
-) -> str:
+    held: Callable[[Site], Governor | None] | None = None,
+) -> str | None:
     """What the hook prints. It does not raise.
 
-    `governors` opens the project that is found. `before_slow` is called, before anything has
-    changed, if the harness is going to wait for another process.
+    The resident passes `held`, which gives its governor for a project. For an event that would be
+    slow, or of a project that it does not hold, nothing changes and None is returned.
     """
     payload: Json = {}
     event: Event | None = None
@@ -40,13 +39,16 @@ def respond(
         if event := harness.event(payload):
             starts = filter(None, [environ.get(harness.project_variable), event.cwd, cwd])
             site = Site.require(*starts)
-            governor = governors(site) if governors else _project(site).governor(environ)
+            governor = held(site) if held else _project(site).governor(environ)
+            if governor is None or (held and harness.is_slow(payload)):
+                return None
             event = harness.prepare(event, payload, site, environ)
         verdict = Verdict(True)
-        if event:
-            if before_slow and harness.is_slow(payload):
-                before_slow()
-            verdict = harness.conclude(event, payload, governor.handle(event), site, environ)
+        if event and governor:
+            judged = governor.handle_unless_slow(event) if held else governor.handle(event)
+            if judged is None:
+                return None
+            verdict = harness.conclude(event, payload, judged, site, environ)
     except Exception as error:
         verdict = failure(error, harmless=isinstance(event, _HARMLESS))
     reply = harness.reply(payload, verdict)

@@ -20,11 +20,11 @@ from pathlib import Path
 from attrs import frozen
 
 from seedfsm.coding.files import replace_file
+from seedfsm.coding.install import PROGRAM
 from seedfsm.coding.shell import syntax
 from seedfsm.coding.site import Site
 from seedfsm.engine.events import Event
 from seedfsm.harnesses.calls import Invocation, invocations
-from seedfsm.harnesses.harness import PROGRAM
 from seedfsm.harnesses.mailbox import SESSION_VARIABLE
 from seedfsm.harnesses.mentions import Mentions, call_number, is_mention, word
 

@@ -3,28 +3,49 @@
 import json
 import os
 import re
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from attrs import frozen
+
 from seedfsm.coding.files import replace_file
+from seedfsm.coding.git import Git
+from seedfsm.coding.install import Edits
 from seedfsm.coding.settings import parse_settings
 from seedfsm.coding.site import Site
 from seedfsm.errors import InputError
-from seedfsm.harnesses.harness import NAMES, PROGRAM, Harness, Json
+from seedfsm.harnesses.harness import NAMES, Harness, Json
+from seedfsm.spec.resolved import Spec
 
 _OURS = re.compile(rf"seedfsm\b.*\bhook\W+({'|'.join(NAMES)})\b")
-_LAUNCHER = """#!/bin/sh
-case $1 in fire | status | ask | log | doctor)
-  if [ -d {store} ] && [ ! -w {store} ]; then
-    echo "seedfsm: the sandbox shuts out the store. Run 'seedfsm $1' at the start of a command," \\
-      "with literal arguments, and the hook runs it for you." >&2
-    exit 1
-  fi
-esac
-exec {program} "$@"
-"""
+
+
+@frozen
+class Hooks:
+    """A harness's wiring, as the installer asks for it."""
+
+    harness: Harness
+
+    def edits(self, site: Site, spec: Spec | None) -> Edits:
+        name = self.harness.settings
+        path, old = site.root / name, installed(self.harness, site)
+        if path.resolve() != path:
+            raise InputError(f"{name} is reached through a symbolic link, so it cannot be sealed")
+        wanted = self.harness.wiring(site, spec) if spec else {}
+        rewired(read(path), old, wanted, path)
+
+        def edit(data: bytes) -> bytes:
+            before = parse(path, data)
+            after = rewired(before, old, wanted, path)
+            return data if after == before else encode(after)
+
+        return {name: edit}
+
+    def write(self, site: Site, spec: Spec | None, environ: Mapping[str, str]) -> None:
+        _write(self.harness, site, self.harness.wiring(site, spec) if spec else {})
+        if spec:
+            Git(site.root, environ).exclude(self.harness.settings)
 
 
 def read(path: Path) -> Json:
@@ -71,7 +92,7 @@ def encode(settings: Json) -> bytes:
     )
 
 
-def write(harness: Harness, site: Site, new: Json) -> None:
+def _write(harness: Harness, site: Site, new: Json) -> None:
     """Replace the installed wiring by `new`; by nothing, if that is empty."""
     path, receipt, old = (
         site.root / harness.settings,
@@ -83,19 +104,12 @@ def write(harness: Harness, site: Site, new: Json) -> None:
     if new:
         replace_file(receipt, encode(_without(new, _without(before, old), handlers=False)))
         replace_file(receipt.with_suffix(".root"), os.fsencode(site.root))
-        write_launcher(site)
     if not after:
         path.unlink(missing_ok=True)
     elif after != before:
         replace_file(path, encode(after))
     if not new:
         receipt.unlink(missing_ok=True)
-
-
-def write_launcher(site: Site) -> None:
-    """The `seedfsm` that the agent and the spec's own test run."""
-    script = _LAUNCHER.format(store=shlex.quote(str(site.store)), program=shlex.join(PROGRAM))
-    replace_file(site.bin / "seedfsm", os.fsencode(script), 0o700)
 
 
 def handlers(settings: Json) -> Iterator[tuple[str, Any, Json]]:

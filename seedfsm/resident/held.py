@@ -4,8 +4,7 @@ import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import NoReturn
+from contextlib import AbstractContextManager
 
 from seedfsm.coding.project import Project
 from seedfsm.coding.site import Site
@@ -15,25 +14,24 @@ from seedfsm.store import Change, Ledger, Store
 Variables = tuple[tuple[bytes, bytes], ...]
 
 
-class Declined(BaseException):
-    """The caller must handle this itself. It is no `Exception`, which would become a refusal."""
-
-
 class HeldStore:
     """Gathers the updates of one request inside a single update of the real store."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._ledger, self._added = store, Ledger(), list[str]()
 
-    def hold(self, act: Callable[[], None]) -> None:
-        """Commit what `act` changes when it returns, and nothing if it raises."""
+    def hold(self, act: Callable[[], bool]) -> bool:
+        """Commit what `act` changes if it returns true, and otherwise nothing."""
+        kept = False
 
         def change(ledger: Ledger) -> tuple[Ledger, list[str]]:
+            nonlocal kept
             self._ledger, self._added = ledger, []
-            act()
-            return self._ledger, self._added
+            kept = act()
+            return (self._ledger, self._added) if kept else (ledger, [])
 
         self._store.update(change)
+        return kept
 
     def read(self) -> Ledger:
         return self._ledger
@@ -46,13 +44,8 @@ class HeldStore:
         stored = self._ledger.length - len(self._added)
         return itertools.chain(self._store.entries(after), self._added[max(after - stored, 0) :])
 
-    @contextmanager
-    def claim(self) -> Iterator[bool]:
-        """While another process does the work, events are still judged here."""
-        with self._store.claim() as claimed:
-            if claimed:
-                raise Declined
-        yield False
+    def claim(self) -> AbstractContextManager[bool]:
+        return self._store.claim()
 
 
 class HeldProject:
@@ -63,9 +56,4 @@ class HeldProject:
 
     def _for_caller(self, variables: Variables) -> tuple[Governor, dict[str, str]]:
         environ = {os.fsdecode(name): os.fsdecode(value) for name, value in variables}
-        world = self._project.workspace(environ).extended({}, {"save_and_restore": decline}, {})
-        return Governor(world, self.store), environ
-
-
-def decline(*_: object) -> NoReturn:
-    raise Declined
+        return self._project.governor(environ).on(self.store), environ

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from seedfsm.coding.site import Site
+from seedfsm.harnesses.command import PYTHON
 from seedfsm.resident import stub
-from seedfsm.resident.command import PYTHON
 
 # What Python itself needs. Everything else comes with each request and is dropped after it.
 _KEPT = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
@@ -37,7 +37,7 @@ def start(site: Site, environ: Mapping[str, str]) -> None:
             door.bind(stub.SOCKET)
             os.chmod(stub.SOCKET, 0o600)
         subprocess.Popen(
-            [*PYTHON, "-m", stub.ENTRY, str(door.fileno()), str(home)],
+            [*PYTHON, "-m", "seedfsm.resident", str(door.fileno()), str(home)],
             cwd="/",
             env={name: environ[name] for name in _KEPT if name in environ},
             stdin=subprocess.DEVNULL,

@@ -8,27 +8,24 @@ import site as site_packages
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from seedfsm.coding.site import Site
-from seedfsm.engine.governor import Governor
+from seedfsm.errors import SeedError
 from seedfsm.resident import stub
-from seedfsm.resident.command import HERE
-from seedfsm.resident.held import Declined, HeldProject
+from seedfsm.resident.held import HeldProject
 from seedfsm.resident.lifetime import home_of
+from seedfsm.resident.requests import answer
 
 IDLE = 900.0  # seconds
 _TICK = 0.5  # seconds between two looks at whether to go on
 
-Governors = Callable[[Site], Governor]
-Handler = Callable[[stub.Request, dict[str, str], Governors], str]
-
 
 class Server:
-    def __init__(self, door: socket.socket, home: Path, handler: Handler) -> None:
-        self._door, self._home, self._handler = door, home, handler
-        self._project = functools.lru_cache(maxsize=4)(self._open)
+    def __init__(self, door: socket.socket, home: Path) -> None:
+        self._door, self._home = door, home
+        self._project = functools.lru_cache(maxsize=4)(HeldProject)
         self._mounts = _mounts(os.getpid())
         self._socket, self._code = self._socket_now(), list(_code())
 
@@ -51,11 +48,11 @@ class Server:
 
     def _serve(self, connection: socket.socket) -> None:
         """To hang up without a word is to decline. Any other error ends the resident."""
-        with contextlib.suppress(Declined, OSError, EOFError, ValueError):
+        with contextlib.suppress(OSError, EOFError, ValueError):
             connection.settimeout(stub.PATIENCE / 2)
             # A caller in a sandbox or a container must not get from us what it cannot do itself.
             if _mounts(stub.peer(connection)) != self._mounts:
-                raise Declined
+                return
             message = b"".join(iter(lambda: connection.recv(65536), b""))
             installation, request = marshal.loads(message)
             if installation == stub.INSTALLATION:
@@ -63,25 +60,23 @@ class Server:
 
     def _answer(self, connection: socket.socket, request: stub.Request) -> None:
         _, start, variables, _, _ = request
-        project = self._project(site := Site.find(start))
+        site = Site.find(start)
+        if site is None or home_of(site) != self._home:
+            return
+        project = self._project(site)
         governor, environ = project.for_caller(tuple(variables.items()))
 
-        def governors(wanted: Site) -> Governor:
-            if wanted != site:
-                raise Declined
-            return governor
+        def reply() -> bool:
+            text = None
+            with contextlib.suppress(SeedError):  # the caller meets the same error, and reports it
+                text = answer(request, environ, lambda each: governor if each == site else None)
+            if text is not None:
+                after = project.store.read()
+                connection.sendall(marshal.dumps((text, after.length, after.digest)))
+            return text is not None
 
-        def reply() -> None:
-            text, after = self._handler(request, environ, governors), project.store.read()
-            connection.sendall(marshal.dumps((text, after.length, after.digest)))
-
-        project.store.hold(reply)
-        connection.sendall(stub.COMMITTED)
-
-    def _open(self, site: Site | None) -> HeldProject:
-        if site is None or home_of(site) != self._home:
-            raise Declined
-        return HeldProject(site)
+        if project.store.hold(reply):
+            connection.sendall(stub.COMMITTED)
 
     def _is_current(self) -> bool:
         in_place = self._socket is not None and self._socket_now() == self._socket
@@ -101,7 +96,7 @@ def _mounts(process: int) -> str | None:
 def _code() -> Iterator[tuple[str, int]]:
     """seedfsm's own files, and the directories in which its libraries are installed."""
     paths = site_packages.getsitepackages()
-    for parent, directories, names in os.walk(HERE.parent, followlinks=True):
+    for parent, directories, names in os.walk(Path(__file__).parents[1], followlinks=True):
         directories[:] = [name for name in directories if name != "__pycache__"]
         paths += [f"{parent}/{name}" for name in names]
     for path in paths:

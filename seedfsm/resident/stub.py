@@ -10,7 +10,6 @@ import sys
 
 SOCKET = "resident.sock"  # in `<git directory>/seedfsm`
 SWITCH = b"SEEDFSM_RESIDENT"
-ENTRY = "seedfsm.cli.resident"  # the module that knows what each request means
 PATIENCE = 3.0  # seconds
 MAX_BODY = 4_000_000  # bytes; more would stay in the resident's memory
 MAX_EVENT = 128_000_000  # bytes
@@ -36,7 +35,9 @@ def main(command: str, harness: str, project_variable: str = "") -> None:
 
         sys.path.pop()
         site.main()
-        reply = __import__(ENTRY, fromlist=["hook"]).hook(request, reply)
+        from seedfsm.resident.requests import hook
+
+        reply = hook(request, reply)
     sys.stdout.write(reply)
     sys.stdout.flush()
     posix._exit(0)  # an orderly exit would take a tenth of the whole time

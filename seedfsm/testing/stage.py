@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from attrs import evolve, field, frozen
 
+from seedfsm.coding.for_engine import Sketch
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.tables import Tool, tables
 from seedfsm.coding.tools import Translator
-from seedfsm.coding.world import World
 from seedfsm.core.choices import domains
 from seedfsm.core.state import Record, pending_work
 from seedfsm.core.step import step
@@ -56,7 +57,7 @@ class Stage:
     def __init__(self, spec: Spec, root: str, tools: Tools) -> None:
         self.spec = spec
         self.begin(Turn(()))
-        self._usual = World(Atlas(spec)).facts
+        self._usual = Sketch(Atlas(spec)).facts
         kinds = spec.document.effects
         self.governor = Governor(
             spec,
@@ -86,7 +87,7 @@ class Stage:
             if key not in text
         }
 
-    def _fact(self, name: str, default: Value, context: Context) -> Value:
+    def _fact(self, name: str, default: Value, context: Any) -> Value:
         if name in self._facts:
             return self._facts[name]
         return self._usual[name](context) if name in self._usual else default

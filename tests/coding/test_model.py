@@ -15,11 +15,13 @@ from hypothesis import HealthCheck, note, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from seedfsm.coding.events import Accept, Done, Read, Run, Write
+from seedfsm.coding.events import Done, Read, Run, Write
+from seedfsm.coding.for_engine import Sketch
 from seedfsm.coding.surfaces import Atlas
-from seedfsm.coding.world import World
+from seedfsm.core.state import pending_work
 from seedfsm.engine import events
 from seedfsm.engine.governor import Governor
+from seedfsm.engine.runtime import Attempt, Moment
 from seedfsm.spec.loader import load_spec
 
 CYCLE = ["observe", "plan", "execute", "verify", "condense"]
@@ -257,7 +259,7 @@ class Model:
         return was
 
 
-class Project(World):
+class Project(Sketch):
     """The world that the real governor sees. It counts the work that it is asked to do."""
 
     def __init__(self, spec):
@@ -281,8 +283,17 @@ class Project(World):
             "save_and_revert": lambda _: self.done.update(["reverts"]) or "reverted",
         }
 
-    def differences(self, context):
-        return dict(self.now.tampered)
+    def observe(self, context, moment):
+        routine = moment is Moment.ARRIVAL and isinstance(
+            context.event, events.Act | events.SessionEnd
+        )
+        breach = context.state["integrity"] == "breach"
+        if pending_work(context.spec, context.state) or (routine and not breach):
+            return
+        if not self.now.tampered:
+            yield Attempt("seal_matches")
+        elif not breach:
+            yield Attempt("seal_differs", {"from_history": False})
 
 
 FIRED = [
@@ -349,7 +360,7 @@ class Comparison(RuleBasedStateMachine):
         elif move in grants:
             self.answer(self.ask(who, *move), approving=True)
         elif self.model.breach and self.pick([True, False]):
-            self.send(Accept(), "accept", self.model.accept(who))
+            self.send(events.Signal("accept_changes"), "accept", self.model.accept(who))
         else:
             self.send(events.Prompt("Fix it", session=who), "prompt", self.model.prompt(who, True))
 
@@ -381,7 +392,7 @@ class Comparison(RuleBasedStateMachine):
             case 8 if not model.breach:  # the rules do not say how a safe-lock ends in a breach
                 self.send(events.SessionEnd(session=who), "end", model.end(who))
             case 9 if pick([True, False]):
-                self.send(Accept(), "accept", model.accept(who))
+                self.send(events.Signal("accept_changes"), "accept", model.accept(who))
             case _:
                 human = pick([True, False])
                 event = events.Prompt("Fix it", human, session=who)

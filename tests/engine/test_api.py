@@ -224,7 +224,10 @@ async def later(_):
         (lambda: Governor().handle("advance"), "not an event"),
         (lambda: Governor().handle(Fire("advanse")), "the nearest is 'advance'"),
         (lambda: Governor(tools={"t": Tool(writes="a")}).handle(Call("t", {})), "'a' of t"),
-        (lambda: Governor(tools={"t": Tool(writes="a")}).handle(Call("t", "{}")), "a mapping"),
+        (
+            lambda: Governor(tools={"t": Tool(writes="a")}).handle(Call("t", "{}")),
+            "arguments of Call",
+        ),
         (lambda: Governor(tools={"t": lambda _: [HOOK]}).handle(Call("t", {})), "must give Write"),
         (lambda: Governor(tools={"t": lambda _: None}).handle(Call("t", {})), "must give Write"),
     ],

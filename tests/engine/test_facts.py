@@ -1,6 +1,6 @@
 from seedfsm.coding.facts import path_facts
+from seedfsm.coding.for_engine import Sketch
 from seedfsm.coding.surfaces import Atlas
-from seedfsm.engine.context import Context
 from seedfsm.engine.events import Event, Verdict
 from tests.core.walks import OPEN, after
 from tests.spec.files import SEED, load
@@ -17,7 +17,8 @@ def test_a_path_gives_its_plugin_its_family_and_whether_it_is_a_test():
 
 def test_a_context_reads_the_locks_variables_as_text(seed):
     state = after(seed, OPEN)
-    context = Context(Atlas(seed), state, state, Event(), {}, {})
+    context = Sketch(Atlas(seed)).open(Event(), {})
+    context.state = state
     assert (context.spec, context.lock("plugin"), context.lock("test")) == (seed, "a", "")
 
 

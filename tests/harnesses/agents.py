@@ -7,16 +7,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-from seedfsm.coding.install import site_for
+from seedfsm.coding.install import init, site_for
 from seedfsm.harnesses.harness import harness_named
 from seedfsm.harnesses.hook import respond
-from seedfsm.harnesses.install import init
+from seedfsm.harnesses.wiring import Hooks
 
 PAYLOADS = Path(__file__).parents[1] / "payloads"
 
 
 def wire(repo, harness):
-    init(site_for(repo.root), "seed", harness_named(harness), os.environ)
+    init(site_for(repo.root), "seed", Hooks(harness_named(harness)), os.environ)
     if repo.git("status", "--porcelain", "--", ".seedfsm"):
         repo.commit("Add the rules", ".seedfsm")
     return repo

@@ -11,7 +11,6 @@ import socket
 import sys
 from pathlib import Path
 
-from seedfsm.cli.resident import answer_or_decline
 from seedfsm.resident import stub
 from seedfsm.resident.server import Server
 
@@ -34,7 +33,7 @@ door = socket.socket(socket.AF_UNIX)
 door.bind(stub.SOCKET)
 for number, moment in enumerate(itertools.cycle(moments)):  # noqa: B007
     if os.fork() == 0:
-        server = Server(door, Path(home), answer_or_decline)
+        server = Server(door, Path(home))
         door.listen()  # which is what tells a caller the id of this process
         if number == 0:
             print("ready", flush=True)

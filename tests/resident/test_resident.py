@@ -13,8 +13,9 @@ import attrs
 import pytest
 
 import seedfsm
+from seedfsm.coding.install import init
 from seedfsm.harnesses.claude_code import HARNESS
-from seedfsm.harnesses.install import init
+from seedfsm.harnesses.wiring import Hooks
 from seedfsm.resident import lifetime, stub
 from seedfsm.resident.server import Server
 from tests.programs import need
@@ -206,7 +207,7 @@ def test_it_ends_when_idle(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with socket.socket(socket.AF_UNIX) as door:
         door.bind(stub.SOCKET)
-        Server(door, tmp_path, None).serve(idle=0)
+        Server(door, tmp_path).serve(idle=0)
     assert not (tmp_path / stub.SOCKET).exists()
 
 
@@ -251,7 +252,7 @@ def test_one_resident_serves_the_projects_of_a_repository_and_a_worktree_has_its
     inner, linked = Repo(warm.root / "src"), Repo(warm.root.parent / "linked")
     warm.git("worktree", "add", "--quiet", "--detach", str(linked.root))
     linked.init().go_to("plan")
-    init(site(inner), "seed", HARNESS, os.environ)
+    init(site(inner), "seed", Hooks(HARNESS), os.environ)
     inner.go_to("observe")
     with resident(linked):
         phases = [json.loads(ask(each, "status"))["phase"] for each in (warm, inner, linked)]

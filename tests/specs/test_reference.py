@@ -22,6 +22,6 @@ def test_it_names_every_key():
 
 def test_it_names_every_built_in(repo):
 
-    world = Project(Site.require(repo.root)).workspace()
+    world = Project(Site.require(repo.root))
     assert {*world.facts, *world.actions, *world.work, *repo.governor.spec.facts} <= WORDS
     assert all(anchor in PROSE for anchor in ANCHORS)

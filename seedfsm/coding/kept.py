@@ -1,0 +1,17 @@
+"""What a project stores beside the state of its machines."""
+
+from collections.abc import Mapping
+
+from attrs import field, frozen
+
+
+@frozen
+class Kept:
+    """A file's version is its entry in the vault, or None if the file is absent."""
+
+    seal: str = ""  # the vault tree of every guarded file
+    # By the id of the present lock: the tests that were edited under it and then frozen again.
+    frozen: Mapping[str, Mapping[str, str | None]] = field(factory=dict)
+    breach: Mapping[str, str | None] = field(factory=dict)  # each file that differs, as found
+    # Versions that were part of a breach or a revert, which history can never bring back.
+    tainted: tuple[str, ...] = ()
