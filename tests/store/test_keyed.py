@@ -8,6 +8,7 @@ import os
 import signal
 import sqlite3
 import threading
+import time
 import traceback
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -214,9 +215,13 @@ def test_a_dead_workers_turn_and_claim_lapse(shared):
             shared["a"].update(put("too early"))
     shared.wait = PATIENCE
     shared["a"].update(put("after"))
-    with shared["a"].claim() as claimed:
-        assert claimed
     assert list(shared["a"].entries()) == ["before", "after"]
+    for _ in range(100 * PATIENCE):  # a server lets go of a dead session's locks one at a time
+        with shared["a"].claim() as claimed:
+            if claimed:
+                break
+        time.sleep(0.01)
+    assert claimed
 
 
 def test_a_workers_child_does_not_keep_its_locks_alive(shared):
