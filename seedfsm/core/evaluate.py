@@ -38,7 +38,15 @@ Function = Callable[[View], Value]
 
 
 def function(term: Term) -> Function:
-    return _compile(source(term))
+    compiled = _compile(source(term))
+    vars(compiled)["term"] = term
+    return compiled
+
+
+def term_of(compiled: Function) -> Term:
+    """A term that `function` compiles to this. The review page runs the same plan from these."""
+    term: Term = vars(compiled)["term"]
+    return term
 
 
 @functools.lru_cache(maxsize=4096)

@@ -18,8 +18,6 @@ def failures(spec: Spec) -> list[tuple[str, str]]:
 
 
 def _problem(spec: Spec, fact: str, example: FactExample) -> str | None:
-    if fact not in spec.computed:
-        return "is of no computed fact"
     try:
         now = None if example.now is None else float(time(example.now))
         memory = Memory.holding(spec, example.memory)

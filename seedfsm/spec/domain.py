@@ -24,12 +24,17 @@ _MARKS = {
 }
 
 
+# The facts that the engine supplies to every spec.
+ENGINE_FACTS: Mapping[str, Kind] = {"session": "session", "subagent": "bool", "serial": "text"}
+
+
 @frozen
 class Reliance:
     """What a domain's action or work cannot do without."""
 
     triggers: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
+    at_start: tuple[str, ...] = ()  # those set by every row that begins this work, and by no other
 
 
 class Domain:
@@ -42,6 +47,7 @@ class Domain:
     facts: ClassVar[Mapping[str, Kind]] = {}  # the type that each of its facts must have
     effects: ClassVar[Mapping[str, Reliance]] = {}
     variables: ClassVar[Mapping[str, str]] = {}  # the one fact from which each may be set
+    causes: ClassVar[tuple[str, ...]] = ()  # of the refusals that it makes itself, for the voice
 
     def implied_facts(self, document: Any) -> Mapping[str, Kind]:
         """Facts that the domain's tables declare, beside those under `[facts]`."""

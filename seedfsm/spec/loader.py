@@ -10,13 +10,14 @@ from attrs import evolve
 from seedfsm.errors import InputError
 from seedfsm.spec import soundness, sources
 from seedfsm.spec.domain import domain_of
-from seedfsm.spec.model import Document, Voice
+from seedfsm.spec.model import Document
 from seedfsm.spec.problems import Problem, SpecError, nearest
 from seedfsm.spec.resolve import Resolver
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.sources import File, Merged, Reader, read_file
 from seedfsm.spec.strict import structure, without_unknown_keys
 from seedfsm.spec.tools import missing_other
+from seedfsm.spec.voice import with_voice
 
 SpecSource = Spec | str | os.PathLike[str]
 
@@ -44,17 +45,17 @@ def load_spec(
     if problems := rules.problems + problems:
         raise SpecError(rules.locate(problems))
 
-    invariants = _structure(stated, domain.invariants)
+    invariants = stated.structure(domain.invariants)
     checked = resolver.invariants(invariants)
-    if resolver.problems:
-        raise SpecError(stated.locate(resolver.problems))
     spec = evolve(
         spec, invariants=checked, examples=invariants.examples, invariants_source=stated.data
     )
+    if problems := resolver.problems or ([] if stored else list(soundness.of_invariants(spec))):
+        raise SpecError(stated.locate(problems))
     if len(files) > 1:
         parent = files[-2].path
         spec = evolve(spec, parent=parent.parent.name if files[-2].is_bundled else str(parent))
-    return _with_voice(spec, resolver, files)
+    return with_voice(spec, resolver, files)
 
 
 def as_spec(source: SpecSource) -> Spec:
@@ -76,14 +77,7 @@ def spec_from_data(data: Mapping[str, Any], name: str = "spec", *, stored: bool 
 def _problems(resolver: Resolver, spec: Spec, stored: bool) -> list[Problem]:
     """A spec with unknown names is incomplete, so it is not examined any further."""
     missing = [] if stored else list(missing_other(resolver.document))
-    return missing + resolver.problems or ([] if stored else list(soundness.problems(spec)))
-
-
-def _structure[T](merged: Merged, cls: type[T]) -> T:
-    try:
-        return structure(merged.data, cls)
-    except SpecError as error:
-        raise SpecError(merged.locate(error.problems)) from None
+    return missing + resolver.problems or ([] if stored else list(soundness.of_rules(spec)))
 
 
 def _document(rules: Merged, cls: type[Document]) -> Document:
@@ -112,21 +106,3 @@ def _unused(resolver: Resolver, rules: Merged) -> Iterator[Problem]:
             if name not in read and not rules.origin((table, name)).is_bundled:
                 hint = "".join(f"; the nearest is {each!r}" for each in nearest(name, read))
                 yield Problem((table, name), f"nothing reads it{hint}")
-
-
-def _with_voice(spec: Spec, resolver: Resolver, files: list[File]) -> Spec:
-    """A voice file that is broken is left out, so that it cannot cost a verdict."""
-    layers: sources.Layers = []
-    voice, problems = Voice(), list[Problem]()
-    for file in files:
-        try:
-            more = sources.with_side_file(layers, file, sources.VOICE)
-            if more is not layers:
-                voice, layers = _structure(sources.merge(more), Voice), more
-        except SpecError as error:
-            problems += error.problems
-    briefing = resolver.briefing(voice)
-    problems += sources.merge(layers).locate(resolver.problems)
-    return evolve(
-        spec, voice=voice, briefing=briefing, voice_problems=tuple(dict.fromkeys(problems))
-    )

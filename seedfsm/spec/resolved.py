@@ -11,7 +11,7 @@ from seedfsm.spec.data import Formula, Keeping
 from seedfsm.spec.domain import Domain
 from seedfsm.spec.expressions import Type
 from seedfsm.spec.model import Document, Examples, MachineTable, RowTable, Target, Voice
-from seedfsm.spec.problems import Problem
+from seedfsm.spec.problems import Key, Problem
 from seedfsm.spec.terms import Assignment, Binary, Const, Ref, Term, walk
 from seedfsm.spec.tools import OTHER
 
@@ -40,6 +40,11 @@ class Row:
     assignments: tuple[Assignment, ...]
     after: int | None = None  # seconds
 
+    @property
+    def key(self) -> Key:
+        """Where it is written."""
+        return "machines", self.machine, "on", self.trigger, self.index
+
 
 @frozen(eq=False)
 class Machine:
@@ -62,6 +67,13 @@ class Machine:
     def back(self) -> str:
         """The key of the leaf that `@back` returns to."""
         return f"{self.name}.back"
+
+    def sources(self, row: Row) -> set[str]:
+        """The leaves from which a row leads."""
+        return {leaf for state in row.table.from_ for leaf in self.within[state]}
+
+    def first_leaf(self, state: str) -> str:
+        return next(leaf for leaf in self.leaves if leaf in self.within[state])
 
     def keys_for(self, event: EventType) -> list[str]:
         """The keys in `rows` that apply to an event. With none, the machine does not name it."""

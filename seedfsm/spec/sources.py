@@ -10,6 +10,7 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
+from seedfsm.spec import strict
 from seedfsm.spec.problems import Key, Problem, SpecError, unknown
 
 MAX_BYTES = 1_000_000
@@ -131,6 +132,12 @@ class Merged:
                 self._merge(base[name], value, (*key, name), file)
             else:
                 base[name] = value
+
+    def structure[T](self, cls: type[T]) -> T:
+        try:
+            return strict.structure(self.data, cls)
+        except SpecError as error:
+            raise SpecError(self.locate(error.problems)) from None
 
     def locate(self, problems: Iterable[Problem]) -> list[Problem]:
         return [evolve(problem, file=str(self.origin(problem.key).path)) for problem in problems]

@@ -29,7 +29,8 @@ vars = { laps = "counter" }
 [machines.m]
 states = [{ outer = ["first", "second"] }, "last"]
 vars = { flag = "bool", owner = "session", label = "text", shade = ["red", "green"], n = "counter" }
-[permits.use]
+[permits.call]
+other = "false"
 limit = "size < settings.limit"
 """
 FACTS = {"yes": True, "no": False, "size": 2, "who": "s", "plugin": None, "colour": "red"}
@@ -68,7 +69,7 @@ def with_guards(guards, used):
 )
 def test_a_condition_has_its_plain_meaning(text, value):
     spec = load(with_condition(text))
-    assert step(spec, initial_state(spec), "use.it", FACTS).accepted is value
+    assert step(spec, initial_state(spec), "call.it", FACTS).accepted is value
 
 
 @pytest.mark.parametrize(
@@ -103,7 +104,7 @@ def test_a_condition_has_its_plain_meaning(text, value):
 )
 def test_a_condition_outside_the_language_is_refused(text, message):
     [problem] = problems(with_condition(text))
-    assert problem.startswith("/specs/spec.toml: permits.use.it: ")
+    assert problem.startswith("/specs/spec.toml: permits.call.it: ")
     assert message in problem
 
 
@@ -164,8 +165,8 @@ def test_specialising_folds_what_the_event_decides_and_keeps_the_meaning(when, f
         + f'\n[interlocks]\nit.when = "{when}"\nother.when = "using"'
     )
     term = spec.interlocks[0].when
-    special = specialise(term, "use.it", "agent")
+    special = specialise(term, "call.it", "agent")
     assert (special.value if isinstance(special, Const) else None) is folded
     view = View.of(initial_state(spec), FACTS)
-    view.event = {"name": "use.it", "by": "agent"}
+    view.event = {"name": "call.it", "by": "agent"}
     assert function(special)(view) == function(term)(view)
