@@ -26,8 +26,8 @@ def of_invariants(spec: Spec) -> Iterator[Problem]:
         tests = (p for p in parts if isinstance(p, Binary) and p.operator not in ("+", "-"))
         if any(_counters(spec, test.left) != _counters(spec, test.right) for test in tests):
             message = "a counter has no bound, so only its change can be proved"
-            example = "as in `next.m.n == m.n + 1`"
-            yield Problem(("invariants", invariant.name), f"{message}, {example}; {USE_AN_INT}")
+            cure = "as in `next.m.n == m.n + 1`"
+            yield Problem(("invariants", invariant.name), f"{message}, {cure}; {USE_AN_INT}")
     for fact, examples in spec.examples.facts.items():
         key = ("examples", "facts", fact)
         if fact not in spec.computed:

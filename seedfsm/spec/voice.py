@@ -53,7 +53,7 @@ def _unheard(spec: Spec, voice: Voice) -> Iterator[Problem]:
         *(spec.document.guards.keys() | spec.document.effects.keys()),
         *(spec.facts.keys() | spec.approvals.keys() | spec.document.interlocks.keys()),
         *(name for m in spec.machines.values() for name in (m.name, *m.variables)),
-        *(check.name for each in (*spec.rows(), *spec.events.values()) for check in each.checks),
+        *(check.name for row in spec.rows() for check in row.checks),
     }
     known = {"default", *events, *causes}
     for key in voice.refusals:
