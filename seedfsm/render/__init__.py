@@ -1,7 +1,8 @@
 """Diagrams, tables and the review page, all made from a spec.
 
 `machine` and `overview` make a `picture`, which `mermaid` and `dot` spell. `tables` makes what
-`formats` spells. `page` joins both with the steps of `walk`. `comment` spells a diff.
+`formats` spells. `summary` puts the rules into sentences, and `page` joins all three. `comment`
+spells a diff. What is particular to a domain comes through `domain`.
 """
 
 from collections.abc import Collection, Sequence

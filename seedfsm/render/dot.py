@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterable, Iterator
 
 from seedfsm.errors import SeedError
-from seedfsm.render.picture import BOLD, INK, ITALIC, PAINT, Arrow, Box, Line, Picture
+from seedfsm.render.picture import BOLD, INK, ITALIC, PAINT, Arrow, Box, Label, Picture
 
 TIMEOUT = 60
 MISSING = (
@@ -169,17 +169,26 @@ def _title(box: Box) -> str:
 def _footer(picture: Picture) -> str:
     key = "".join(f"<td>{_span(line)}</td>" for line in picture.key())
     return _table(
-        (Line(" "), *picture.caption),
+        (Label(" "),),
+        *map(_note, picture.notes),
+        *map(_span, picture.caption),
         key and f'<table border="0" cellspacing="8"><tr>{key}</tr></table>',
     )
 
 
-def _table(lines: Iterable[Line], *more: str) -> str:
+def _note(box: Box) -> str:
+    fill, border = PAINT[box.shape]
+    rows = "".join(f'<tr><td align="left">{_span(line)}</td></tr>' for line in box.lines)
+    look = f'bgcolor="{fill}" color="{border}" cellborder="0" cellspacing="0" cellpadding="2"'
+    return f"<table {look}>{rows}</table>"
+
+
+def _table(lines: Iterable[Label], *more: str) -> str:
     rows = "".join(f"<tr><td>{cell}</td></tr>" for cell in [*map(_span, lines), *more] if cell)
     return f'<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>' if rows else '""'
 
 
-def _span(line: Line) -> str:
+def _span(line: Label) -> str:
     # Graphviz expands \N and the like even in HTML labels.
     text = html.escape(line.text.replace("\\", "\\\\"), quote=False)
     if line.style in BOLD:

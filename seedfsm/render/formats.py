@@ -5,19 +5,36 @@ import io
 import json
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from attrs import asdict
+from attrs import asdict, frozen
 from tabulate import tabulate
 
 from seedfsm.core.text import one_line
-from seedfsm.render.tables import Table
 
 # Markup, and what GitHub makes a mention, a reference, an emoji, a formula or a link of.
 _MARKUP = re.compile(r"[\\`*<>&|~$]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|^[#+=-]|(?<=\d)[.)](?= )")
 _LINKED = re.compile(r"[@#](?=\w)|:(?=//|\w+:)|(?<=www)\.")
 _FORMULA = ("=", "+", "-", "@")
 MIN_COLUMN = 12
+
+
+@frozen
+class Table:
+    """The first cell of each row names the row."""
+
+    name: str
+    title: str
+    note: str
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+
+
+def tabled(
+    name: str, title: str, note: str, columns: Iterable[str], rows: Iterable[Sequence[object]]
+) -> Table:
+    cells = tuple(tuple(" ".join(str(cell).split()) for cell in row) for row in rows)
+    return Table(name, title, note, tuple(columns), cells)
 
 
 def markdown_text(text: str) -> str:

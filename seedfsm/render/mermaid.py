@@ -1,9 +1,10 @@
 """A picture as a Mermaid flowchart. Mermaid's state diagrams cannot style an arrow."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from seedfsm.render.picture import BOLD, INK, ITALIC, PAINT, Box, Line, Picture
+from seedfsm.render.picture import BOLD, INK, ITALIC, PAINT, Box, Label, Picture
 
 _HEAD = """\
 ---
@@ -19,6 +20,7 @@ _BRACKETS = {
     "back": "()",
     "gate": "{{}}",
     "interlock": "[]",
+    "note": "[]",
 }
 _LINKS = {"agent": "-->", "operator": "==>", "system": "-.->", "condition": "--o"}
 # A label is read as Mermaid, then as Markdown, then as HTML. These mean something to one of them.
@@ -30,7 +32,7 @@ def mermaid(picture: Picture) -> str:
     arrows = sorted(picture.arrows, key=lambda arrow: ("main", "side", "back").index(arrow.course))
     # And it starts at the first box. Coming from another machine it would start at a gate.
     boxes = sorted(picture.boxes, key=lambda box: not _is_gated(box))
-    lines = [line for box in boxes for line in _box(box)]
+    lines = [line for box in (*boxes, *picture.notes) for line in _box(box)]
     if caption := [*picture.caption, *picture.key()]:
         lines.append(f"key[{_label(caption)}]:::key")
     colours: dict[str, list[str]] = {}
@@ -41,8 +43,9 @@ def mermaid(picture: Picture) -> str:
         colours.setdefault(colour, []).append(str(number))
     lines += [f"{above} ~~~ {below}" for above, below in _props(picture, bool(caption))]
     lines += [f"linkStyle {','.join(each)} stroke:{colour}" for colour, each in colours.items()]
+    every = [*picture.walk(), *picture.notes]
     for shape, (fill, border) in PAINT.items():
-        if ids := [b.id for b in picture.walk() if shape == ("marked" if b.marked else b.shape)]:
+        if ids := [b.id for b in every if shape == ("marked" if b.marked else b.shape)]:
             extra = {"marked": ",stroke-width:3px", "any": _DASHED, "back": _DASHED}.get(shape, "")
             lines.append(
                 f"classDef is_{shape} fill:{fill},stroke:{border},color:{INK['name']}{extra}"
@@ -62,11 +65,13 @@ def _props(picture: Picture, keyed: bool) -> Iterator[tuple[str, str]]:
     for arrow in picture.arrows:
         if boxes[arrow.source].children and arrow.course != "back":
             yield boxes[arrow.source].states()[-1], boxes[arrow.to].states()[0]
-    if keyed and picture.boxes:
+    footer = [*(note.id for note in picture.notes), *["key"] * keyed]
+    if picture.boxes:
         lowest = max(reversed(picture.boxes), key=_is_gated)
         drawn = [box for box in picture.walk() if box.shape in ("state", "back")]
         under = [box for box in drawn if box in lowest.walk()] or drawn
-        yield under[-1].id, "key"
+        footer.insert(0, (under or [lowest])[-1].id)
+    yield from itertools.pairwise(footer)
 
 
 def _is_gated(box: Box) -> bool:
@@ -90,11 +95,11 @@ def _room(box: Box) -> str:
     return "#8195;" * (len(box.lines[0].text) * 5 // 4) + "#8288;" if box.shape == "parent" else ""
 
 
-def _label(lines: Iterable[Line], after: str = "") -> str:
+def _label(lines: Iterable[Label], after: str = "") -> str:
     return '"' + "<br>".join(map(_span, lines)) + after + '"'
 
 
-def _span(line: Line) -> str:
+def _span(line: Label) -> str:
     text = _SPECIAL.sub(lambda found: f"#{ord(found[0])};", line.text)
     tag = "b" if line.style in BOLD else "i" if line.style in ITALIC else None
     return f"<{tag}>{text}</{tag}>" if tag else text

@@ -12,9 +12,10 @@ from typing import TypeGuard
 
 from attrs import evolve, frozen
 
-from seedfsm.render.conditions import wording
+from seedfsm.render.conditions import actor, wording
 from seedfsm.render.machine import Marks, Sheet, Stretch, leaf_of
-from seedfsm.render.picture import Arrow, Box, Line, Picture, details
+from seedfsm.render.notes import overview_notes
+from seedfsm.render.picture import Arrow, Box, Label, Picture, details
 from seedfsm.spec.resolved import Check, Interlock, Spec
 from seedfsm.spec.terms import Among, Const, Guard, Logic, Not, Ref, Term, specialise
 
@@ -24,8 +25,8 @@ Part = Box | Arrow
 
 
 def overview_picture(spec: Spec, marks: Marks) -> Picture:
-    crowded = sum(len(chart.leaves) for chart in spec.machines.values()) > MAX_UNFOLDED
-    sheets = {name: Sheet(spec, chart, marks, crowded) for name, chart in spec.machines.items()}
+    crowded = sum(len(machine.leaves) for machine in spec.machines.values()) > MAX_UNFOLDED
+    sheets = {name: Sheet(spec, machine, marks, crowded) for name, machine in spec.machines.items()}
     parts = {name: list(_Wiring(sheet, sheets).parts()) for name, sheet in sheets.items()}
     wired = {part.source for each in parts.values() for part in each if _is_wire(part)}
     boxes: list[Box] = []
@@ -36,12 +37,17 @@ def overview_picture(spec: Spec, marks: Marks) -> Picture:
             apart.append(_summary(sheet))
         else:
             boxes.append(
-                Box(f"m-{name}", "machine", (Line(sheet.title, "name"),), (*states, *ties))
+                Box(f"m-{name}", "machine", (Label(sheet.title, "name"),), (*states, *ties))
             )
             arrows += [part for part in parts[name] if isinstance(part, Arrow)]
     if len(sheets) == 1:  # a frame around the only machine would say nothing
         boxes = list(boxes[0].children)
-    return Picture(details(spec.document.description, 80), (*boxes, *apart), tuple(arrows))
+    return Picture(
+        details(spec.document.description, 80),
+        (*boxes, *apart),
+        tuple(arrows),
+        overview_notes(spec, crowded),
+    )
 
 
 def _is_wire(part: Part) -> TypeGuard[Arrow]:
@@ -50,10 +56,10 @@ def _is_wire(part: Part) -> TypeGuard[Arrow]:
 
 def _summary(sheet: Sheet) -> Box:
     """A machine that no gate reads, as one box."""
-    here = sheet.marks.state and leaf_of(sheet.chart, sheet.marks.state)
-    lines = [Line(sheet.title, "name"), *details(", ".join(sheet.chart.leaves), 22)]
-    lines += [Line(f"▶ now in {here}", "name")] if here else []
-    return Box(f"m-{sheet.chart.name}", "machine", tuple(lines), marked=bool(here))
+    here = sheet.marks.state and leaf_of(sheet.machine, sheet.marks.state)
+    lines = [Label(sheet.title, "name"), *map(Label, sheet.machine.leaves)]
+    lines += [Label(f"▶ now in {here}", "name")] if here else []
+    return Box(f"m-{sheet.machine.name}", "machine", tuple(lines), marked=bool(here))
 
 
 @frozen
@@ -64,14 +70,14 @@ class _Wiring:
     sheets: Mapping[str, Sheet]
 
     def parts(self) -> Iterator[Part]:
-        sheet, firsts = self.sheet, {barrier.first for barrier in self.sheet.spec.interlocks}
+        sheet, firsts = self.sheet, {interlock.first for interlock in self.sheet.spec.interlocks}
         plain: list[Stretch] = []
         gated: dict[tuple[str, tuple[Check, ...]], list[Stretch]] = defaultdict(list)
         forced: dict[tuple[str, str], list[Stretch]] = defaultdict(list)
         for each in sheet.stretches():
-            foreign = tuple(check for check in each.rule.checks if any(self._sources(check.test)))
-            if each.to is not None and each.rule.trigger in firsts:
-                forced[each.source, each.rule.trigger].append(each)
+            foreign = tuple(check for check in each.row.checks if any(self._sources(check.test)))
+            if each.to is not None and each.row.trigger in firsts:
+                forced[each.source, each.row.trigger].append(each)
             elif each.to is not None and foreign:
                 gated[each.source, foreign].append(each)
             else:
@@ -89,13 +95,13 @@ class _Wiring:
             test = test.body
         sign, arms = (test.operator, test.parts) if isinstance(test, Logic) else ("if", (test,))
         local = " ".join(f"{sign} {wording(arm)}" for arm in arms if not any(self._sources(arm)))
-        yield Box(id_, "gate", (Line(sign.upper(), "name"), *details(name), *details(local)))
+        yield Box(id_, "gate", (Label(sign.upper(), "name"), *details(name), *details(local)))
         entries = [way for way in self._through(id_, rows, named=True) if way.to == id_]
         stop = id_
-        for barrier in self._vetoes({row.rule.trigger for row in rows}):
-            yield from self._veto(f"{id_}-{barrier.name}", barrier, rows[0].rule.trigger)
-            yield Arrow(f"{id_}-{barrier.name}", stop, entries[0].stroke, course="main")
-            stop = f"{id_}-{barrier.name}"
+        for interlock in self._vetoes({each.row.trigger for each in rows}):
+            yield from self._veto(f"{id_}-{interlock.name}", interlock, rows[0].row.trigger)
+            yield Arrow(f"{id_}-{interlock.name}", stop, entries[0].stroke, course="main")
+            stop = f"{id_}-{interlock.name}"
         yield from (evolve(way, to=stop) for way in entries)
         yield from (way for way in self._through(id_, rows, named=True) if way.to != id_)
         for arm in arms:
@@ -106,27 +112,31 @@ class _Wiring:
 
     def _vetoes(self, triggers: set[str]) -> Iterator[Interlock]:
         spec = self.sheet.spec
-        for barrier in spec.interlocks:
+        for interlock in spec.interlocks:
             live = {
                 name
                 for name, event in spec.events.items()
-                if specialise(barrier.when, name, event.by) != Const(False)
+                if specialise(interlock.when, name, event.by) != Const(False)
             }
-            if barrier.first is None and len(live) == 1 and live == triggers:
-                yield barrier
+            if interlock.first is None and len(live) == 1 and live == triggers:
+                yield interlock
 
-    def _veto(self, id_: str, barrier: Interlock, trigger: str) -> Iterator[Part]:
-        when = specialise(barrier.when, trigger, self.sheet.spec.events[trigger].by)
-        lines = Line(barrier.name, "name"), Line("refuses if:", "system"), *details(wording(when))
+    def _veto(self, id_: str, interlock: Interlock, trigger: str) -> Iterator[Part]:
+        when = specialise(interlock.when, trigger, self.sheet.spec.events[trigger].by)
+        lines = (
+            Label(interlock.name, "name"),
+            Label("refuses if:", "system"),
+            *details(wording(when)),
+        )
         yield Box(id_, "interlock", lines)
         for source in dict.fromkeys(self._sources(when, wanted=False)):
             yield Arrow(source, id_, "condition", course="back")
 
     def _interlock(self, id_: str, trigger: str, rows: list[Stretch]) -> Iterator[Part]:
         causes = (each.name for each in self.sheet.spec.interlocks if each.first == trigger)
-        lines = (Line(cause.replace("_", " ")) for cause in causes)
+        lines = (Label(cause.replace("_", " ")) for cause in causes)
         yield Box(
-            id_, "interlock", (Line(trigger, "name"), Line("fires first on:", "system"), *lines)
+            id_, "interlock", (Label(trigger, "name"), Label("fires first on:", "system"), *lines)
         )
         yield from self._through(id_, rows, named=False)
 
@@ -134,11 +144,11 @@ class _Wiring:
         """Rows from one state, led through a box. A folded sheet names them on the way in."""
         sheet = self.sheet
         ways = list(sheet.arrows(rows))
-        for source, actor in dict.fromkeys((way.source, way.stroke) for way in ways):
-            own = [row for row in rows if sheet.spec.events[row.rule.trigger].by == actor]
+        for source, by in dict.fromkeys((way.source, way.stroke) for way in ways):
+            own = [each for each in rows if actor(sheet.spec, each.row) == by]
             taken = any(row.steps for row in own)
             label = sheet.label(own) if sheet.folded and (named or taken) else ()
-            yield Arrow(source, id_, actor, label, "main", taken)
+            yield Arrow(source, id_, by, label, "main", taken)
         for way in ways:
             yield evolve(way, source=id_, lines=() if sheet.folded else way.lines)
 
@@ -153,7 +163,7 @@ class _Wiring:
                 yield from (source for part in parts for source in self._sources(part, wanted))
             case Among(Ref("state" | "job" | "target", name), leaves) if name in self.sheets:
                 if (other := self.sheets[name]) is not self.sheet and wanted:
-                    named = (leaf for leaf in other.chart.leaves if leaf in leaves)
+                    named = (leaf for leaf in other.machine.leaves if leaf in leaves)
                     yield from (other.id(other.shown(leaf)) for leaf in named)
 
     def _is_whole(self, test: Among) -> bool:
@@ -162,5 +172,5 @@ class _Wiring:
             return False
         other = self.sheets[test.item.key]
         return all(
-            other.chart.within[other.shown(str(leaf))] <= test.values for leaf in test.values
+            other.machine.within[other.shown(str(leaf))] <= test.values for leaf in test.values
         )

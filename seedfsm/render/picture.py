@@ -9,7 +9,7 @@ from attrs import frozen
 from seedfsm.core.text import one_line
 from seedfsm.spec.resolved import Actor
 
-Shape = Literal["state", "parent", "machine", "any", "back", "gate", "interlock"]
+Shape = Literal["state", "parent", "machine", "any", "back", "gate", "interlock", "note"]
 Stroke = Actor | Literal["condition"]
 
 # Who fires a trigger shows in its line and its type as well, so colour is never the only sign.
@@ -30,6 +30,7 @@ PAINT: dict[Shape | Literal["marked"], tuple[str, str]] = {  # fill and border
     "back": ("#ffffff", "#94a3b8"),
     "gate": ("#f3e8ff", "#7e22ce"),
     "interlock": ("#fff1f2", "#be123c"),
+    "note": ("#fffbeb", "#b45309"),
     "marked": ("#dcfce7", "#15803d"),
 }
 KEY: dict[Stroke, str] = {
@@ -41,7 +42,7 @@ KEY: dict[Stroke, str] = {
 
 
 @frozen
-class Line:
+class Label:
     text: str
     style: Stroke | Literal["name", "detail"] = "detail"
 
@@ -50,7 +51,7 @@ class Line:
 class Box:
     id: str
     shape: Shape
-    lines: tuple[Line, ...]
+    lines: tuple[Label, ...]
     children: tuple[Box, ...] = ()
     marked: bool = False
 
@@ -71,16 +72,19 @@ class Arrow:
     source: str
     to: str
     stroke: Stroke
-    lines: tuple[Line, ...] = ()
+    lines: tuple[Label, ...] = ()
     course: Literal["main", "side", "back"] = "side"
     marked: bool = False
 
 
 @frozen
 class Picture:
-    caption: tuple[Line, ...]
+    """`notes` stand below the drawing, and hold the rules that are no arrow."""
+
+    caption: tuple[Label, ...]
     boxes: tuple[Box, ...]
     arrows: tuple[Arrow, ...]
+    notes: tuple[Box, ...] = ()
 
     def walk(self) -> Iterator[Box]:
         for box in self.boxes:
@@ -96,14 +100,14 @@ class Picture:
                 if place := min(map(inner.index, targets), default=len(inner)):
                     yield inner[place - 1], loose.id
 
-    def key(self) -> Sequence[Line]:
+    def key(self) -> Sequence[Label]:
         """What the strokes in this picture mean."""
         used = {arrow.stroke for arrow in self.arrows}
-        return [Line(text, stroke) for stroke, text in KEY.items() if stroke in used]
+        return [Label(text, stroke) for stroke, text in KEY.items() if stroke in used]
 
 
-def details(text: str, width: int = 28) -> tuple[Line, ...]:
+def details(text: str, width: int = 28) -> tuple[Label, ...]:
     """Free text as short lines of small print."""
     plain = one_line(" ".join(text.split()))
     lines = textwrap.wrap(plain, width, break_long_words=False, break_on_hyphens=False)
-    return tuple(map(Line, lines))
+    return tuple(map(Label, lines))

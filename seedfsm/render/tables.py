@@ -1,132 +1,173 @@
 """A spec as tables of plain text."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from attrs import frozen
-
-from seedfsm.coding import tables as coding
 from seedfsm.core.hierarchy import edges
-from seedfsm.render.conditions import given, wording
-from seedfsm.spec.resolved import BACK, EventType, Machine, Row, Spec
-from seedfsm.spec.terms import Const, Logic, Ref, walk
+from seedfsm.render.conditions import (
+    FALSE,
+    TRUE,
+    actor,
+    approvals,
+    given,
+    obstacles,
+    requirement,
+    wording,
+)
+from seedfsm.render.domain import part
+from seedfsm.render.formats import Table, tabled
+from seedfsm.render.prose import approvers, budgets, kept_from, limits
+from seedfsm.spec.resolved import BACK, EventType, Interlock, Machine, Row, Spec
+from seedfsm.spec.terms import Const, Logic, Not, Ref, Term, walk
 
 REFUSED, ALWAYS, NEVER = "✗", "yes", "no"
-
-
-@frozen
-class Table:
-    """The first cell of each row names the row."""
-
-    name: str
-    title: str
-    note: str
-    columns: tuple[str, ...]
-    rows: tuple[tuple[str, ...], ...]
-
-
-def tabled(
-    name: str, title: str, note: str, columns: Iterable[str], rows: Iterable[Sequence[object]]
-) -> Table:
-    cells = tuple(tuple(" ".join(str(cell).split()) for cell in row) for row in rows)
-    return Table(name, title, note, tuple(columns), cells)
+UNLESS = "unless an interlock holds"
 
 
 def tables(spec: Spec) -> list[Table]:
     """Every table that has a row."""
     every = [
-        *_permits(spec),
-        *(table for chart in spec.machines.values() for table in _machine(spec, chart)),
-        *_glossary(spec),
+        *(matrix(spec, *heading, events) for heading, events in permit_groups(spec).items()),
+        *(table for machine in spec.machines.values() for table in _machine(spec, machine)),
+        *_definitions(spec),
     ]
     return [table for table in every if table.rows]
 
 
-def _machine(spec: Spec, chart: Machine) -> Iterator[Table]:
-    rules = [rule for each in chart.rows.values() for rule in each]
-    yield tabled(
-        chart.name,
-        f"{chart.name}: transitions",
-        f"{chart.table.description} Each cell gives the next state and, in brackets, its row. "
+def _machine(spec: Spec, machine: Machine) -> Iterator[Table]:
+    rows = [row for each in machine.rows.values() for row in each]
+    yield _with_interlocks(
+        machine.name,
+        f"{machine.name}: transitions",
+        f"{machine.table.description} Each cell gives the next state and, in brackets, its row. "
         f"{REFUSED} is a refusal; so is a cell marked ? when no row's guards hold. "
-        "Other triggers leave this machine as it is.".lstrip(),
-        ["trigger", *chart.leaves],
-        ([trigger, *_cells(chart, trigger, rules)] for trigger in chart.rows),
+        "Other events leave this machine as it is.".lstrip(),
+        ["trigger", *machine.leaves],
+        [
+            (name, list(_transitions(spec, machine, events, rows)))
+            for name, events in alike(spec, machine).items()
+        ],
     )
     yield tabled(
-        f"{chart.name}.rows",
-        f"{chart.name}: rows",
+        f"{machine.name}.rows",
+        f"{machine.name}: rows",
         "",
         ["row", "trigger", "by", "from", "if", "to", "set", "do"],
         (
             [
                 number,
-                rule.trigger,
-                spec.events[rule.trigger].by,
-                ", ".join(rule.table.from_),
-                ", ".join(rule.table.if_),
-                _destination(rule),
-                rule.table.set,
-                ", ".join(rule.table.do),
+                row.trigger,
+                f"after {row.table.after}" if row.after else actor(spec, row),
+                ", ".join(row.table.from_),
+                ", ".join(row.table.if_),
+                {None: "(stays)", BACK: "(back)"}.get(row.table.to, row.table.to),
+                row.table.set,
+                ", ".join(row.table.do),
             ]
-            for number, rule in enumerate(rules, 1)
+            for number, row in enumerate(rows, 1)
         ),
     )
 
 
-def _destination(rule: Row) -> str:
-    return (
-        "(stays)" if rule.table.to is None else "(back)" if rule.table.to == BACK else rule.table.to
-    )
+_Cell = tuple[str, Sequence[Interlock]]  # its text, and the interlocks that may still hold there
 
 
-def _cells(chart: Machine, trigger: str, rules: list[Row]) -> Iterator[str]:
-    reached: dict[str, dict[Row, str]] = defaultdict(dict)
-    for edge in edges(chart, trigger):
-        reached[edge.source][edge.row] = "(back)" if edge.row.table.to == BACK else edge.to
-    for leaf in chart.leaves:
-        moves = (
-            f"{to}{'?' * bool(rule.checks)} [{rules.index(rule) + 1}]"
-            for rule, to in reached[leaf].items()
-        )
-        yield ", ".join(moves) or REFUSED
+def _with_interlocks(
+    name: str, title: str, note: str, columns: list[str], rows: list[tuple[str, list[_Cell]]]
+) -> Table:
+    """A last column names the interlocks that depend on more than the cells' state."""
+    unless = [
+        ", ".join(dict.fromkeys(_cited(each) for _, left in cells for each in left))
+        for _, cells in rows
+    ]
+    texts = [[first, *(text for text, _ in cells)] for first, cells in rows]
+    if not any(unless):
+        return tabled(name, title, note, columns, texts)
+    ended = ([*row, last] for row, last in zip(texts, unless, strict=True))
+    return tabled(name, title, note, [*columns, UNLESS], ended)
 
 
-def _permits(spec: Spec) -> Iterator[Table]:
-    permits = [event for event in spec.events.values() if event.kind == "permit"]
-    writes = [event for event in permits if event.name.startswith("write.")]
-    others = [event for event in permits if event not in writes]
-    chart = _deciding_chart(spec, [*writes, *others])
-    leaves = chart.leaves if chart else ("always",)
-    place = Ref("state", chart.name if chart else "")
-    by = f" in each state of {chart.name}" if chart else ""
-    note = "A condition names guards. Interlocks apply on top of these." if spec.interlocks else ""
-    for name, title, first, events in [
-        ("writes", f"What may be written{by}", "surface", writes),
-        ("permits", f"What else is permitted{by}", "permit", others),
-    ]:
-        rows = (
-            [each.name.removeprefix("write."), *(_permitted(each, place, leaf) for leaf in leaves)]
-            for each in events
-        )
-        yield tabled(name, title, note, [first, *leaves], rows)
+def _cited(interlock: Interlock) -> str:
+    return f"{interlock.name} ({interlock.first} first)" if interlock.first else interlock.name
 
 
-def _deciding_chart(spec: Spec, permits: Sequence[EventType]) -> Machine | None:
-    """The first of the project's machines that a permit reads."""
-    read = {part for each in permits for check in each.checks for part in walk(check.test)}
-    charts = [chart for chart in spec.machines.values() if not chart.per_job]
-    return min(charts, key=lambda chart: Ref("state", chart.name) not in read, default=None)
+def is_barred(interlocks: Iterable[Interlock]) -> bool:
+    return any(each.when == TRUE and each.first is None for each in interlocks)
 
 
-def _permitted(permit: EventType, place: Ref, leaf: str) -> str:
-    left = given(Logic("and", tuple(check.test for check in permit.checks)), place, leaf)
-    if isinstance(left, Const):
-        return ALWAYS if left.value else NEVER
-    return f"if {wording(left)}"
+def alike(spec: Spec, machine: Machine) -> Mapping[str, Sequence[EventType]]:
+    """The events that a machine names, grouped by the keys of the rows that apply to them."""
+    groups = defaultdict(list)
+    for event in spec.events.values():
+        if keys := tuple(machine.keys_for(event)):
+            groups[keys].append(event)
+    order = sorted(groups, key=lambda keys: list(machine.rows).index(keys[0]))
+    return {" + ".join(keys): groups[keys] for keys in order}
 
 
-def _glossary(spec: Spec) -> Iterator[Table]:
+def _transitions(
+    spec: Spec, machine: Machine, events: Sequence[EventType], rows: list[Row]
+) -> Iterator[_Cell]:
+    moves: dict[str, dict[str, list[Interlock]]] = defaultdict(dict)
+    for edge in (edge for key in machine.keys_for(events[0]) for edge in edges(machine, key)):
+        known = {
+            Ref("state", machine.name): Const(edge.source),
+            Ref("next", machine.name): Const(edge.to),
+        }
+        interlocks = [list(obstacles(spec, event, known)) for event in events]
+        if not all(map(is_barred, interlocks)):
+            to = "(back)" if edge.row.table.to == BACK else edge.to
+            text = f"{to}{'?' * bool(edge.row.checks)} [{rows.index(edge.row) + 1}]"
+            moves[edge.source].setdefault(text, []).extend([*each for each in interlocks])
+    for leaf in machine.leaves:
+        left = [*interlocks for interlocks in moves[leaf].values()]
+        yield ", ".join(moves[leaf]) or ("(stays)" if events[0].kind == "result" else REFUSED), left
+
+
+def permit_groups(spec: Spec) -> Mapping[tuple[str, str, str], Mapping[str, EventType]]:
+    """The name, title and first column of each table of permits, with the event of each row."""
+    own = {**part(spec).PERMIT_TABLES, "call": ("calls", "Which tools may be called", "tool")}
+    rest = "permits", "What else is permitted", "permit"
+    groups: dict[tuple[str, str, str], dict[str, EventType]] = {
+        h: {} for h in (*own.values(), rest)
+    }
+    for event in spec.events.values():
+        group, _, name = event.name.partition(".")
+        if event.kind in ("permit", "call"):
+            groups[own.get(group, rest)][name if group in own else event.name] = event
+    return groups
+
+
+def deciding_machine(spec: Spec) -> Machine | None:
+    """The first of the project's machines on which a permit depends."""
+    permits = (event for group in permit_groups(spec).values() for event in group.values())
+    read = {each for event in permits for each in walk(requirement(spec, event))}
+    machines = [machine for machine in spec.machines.values() if not machine.per_job]
+    return min(machines, key=lambda machine: Ref("state", machine.name) not in read, default=None)
+
+
+def matrix(spec: Spec, name: str, title: str, first: str, events: Mapping[str, EventType]) -> Table:
+    columns: dict[str, Mapping[Ref, Term]] = {"always": {}}
+    if machine := deciding_machine(spec):
+        title += f" in each state of {machine.name}"
+        columns = {leaf: {Ref("state", machine.name): Const(leaf)} for leaf in machine.leaves}
+    rows = [
+        (row, [_permitted(spec, event, known) for known in columns.values()])
+        for row, event in events.items()
+    ]
+    return _with_interlocks(name, title, "", [first, *columns], rows)
+
+
+def _permitted(spec: Spec, event: EventType, known: Mapping[Ref, Term]) -> _Cell:
+    waits = (Logic("or", (Not(a.when), Ref("facts", a.fact))) for a in approvals(spec, event))
+    left = given(Logic("and", (requirement(spec, event), *waits)), known)
+    interlocks = list(obstacles(spec, event, known))
+    if left == FALSE or is_barred(interlocks):
+        return NEVER, ()
+    return ALWAYS if left == TRUE else f"if {wording(left)}", interlocks
+
+
+def _definitions(spec: Spec) -> Iterator[Table]:
     document = spec.document
     yield tabled(
         "questions",
@@ -138,7 +179,7 @@ def _glossary(spec: Spec) -> Iterator[Table]:
                 each.prefix,
                 name,
                 each.min_words,
-                " / ".join(_approvals(spec, name)),
+                " / ".join(approving_answers(spec, name)),
                 each.description,
             ]
             for name, each in document.questions.items()
@@ -154,28 +195,60 @@ def _glossary(spec: Spec) -> Iterator[Table]:
             for name, each in document.interlocks.items()
         ),
     )
-    yield tabled("guards", "Guards", "", ["guard", "holds when"], document.guards.items())
-    yield tabled("settings", "Settings", "", ["setting", "value"], document.settings.items())
     yield tabled(
-        "surfaces",
-        "Surfaces",
-        "The first that matches a path decides.",
-        ["surface", "sealed", "paths"],
+        "approvals",
+        "Approvals",
+        "The call waits. An approval is for its exact arguments, and is used once.",
+        ["approval", "when", "by", "expires after", "why"],
         (
-            [name, ALWAYS if each.sealed else NEVER, " ".join(each.paths)]
-            for name, each in coding.tables(spec).ordered_surfaces().items()
+            [name, each.when, approvers(spec.approvals[name]), each.expires or "", each.description]
+            for name, each in document.approvals.items()
         ),
     )
+    yield tabled(
+        "budgets",
+        "Budgets",
+        "",
+        ["variable", "range", "starts at"],
+        (
+            [key, limits(type_), type_.start]
+            for key, type_ in budgets(spec.machines.values()).items()
+        ),
+    )
+    groups = ([name, ", ".join(tools)] for name, tools in document.groups.items())
+    yield tabled("groups", "Groups of tools", "", ["group", "tools"], groups)
+    yield tabled(
+        "facts",
+        "Computed facts",
+        "A fact that cannot be computed refuses the call.",
+        ["fact", "type", "from"],
+        ([name, limits(spec.facts[name]), each.text] for name, each in spec.computed.items()),
+    )
+    yield tabled("data", "Named data expressions", "", ["name", "is"], document.data.items())
+    yield tabled(
+        "memory",
+        "Memory",
+        "",
+        ["memory", "on", "keeps"],
+        (
+            [name, ", ".join(each.on), kept_from(each)]
+            for name, tables in document.memory.items()
+            for each in tables
+        ),
+    )
+    yield tabled("guards", "Guards", "", ["guard", "holds when"], document.guards.items())
+    yield tabled("settings", "Settings", "", ["setting", "value"], document.settings.items())
+    yield from part(spec).tables(spec)
     yield tabled(
         "invariants",
         "Invariants",
         "",
-        ["invariant", "states"],
-        ([claim.name, claim.statement] for claim in spec.invariants),
+        ["invariant", "states", "why"],
+        ([each.name, each.statement, each.description] for each in spec.invariants),
     )
 
 
-def _approvals(spec: Spec, trigger: str) -> Iterable[str]:
+def approving_answers(spec: Spec, trigger: str) -> Iterable[str]:
     usual = spec.document.questions[trigger].approve
-    relabelled = (rule.table.approve for rule in spec.rows() if rule.trigger == trigger)
+    relabelled = (row.table.approve for row in spec.rows() if row.trigger == trigger)
     return dict.fromkeys(filter(None, [usual, *relabelled]))

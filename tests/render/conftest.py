@@ -1,10 +1,12 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
 
 from seedfsm.cli import main
 from seedfsm.spec.loader import load_spec
+from seedfsm.spec.sources import bundled
 from tests.programs import NODE_PROGRAMS, need
 
 QUIET = [
@@ -14,6 +16,12 @@ QUIET = [
     "--disable-quic",
     "--no-first-run",
 ]
+
+EXAMPLES = sorted((Path(__file__).parents[2] / "docs/examples").glob("*/spec.toml"))
+
+# A spec with no domain that uses every table of the language.
+SHOP = Path(__file__).parent / "shop/spec.toml"
+EVERY_SPEC = {name: name for name in bundled()} | {p.parent.name: p for p in [*EXAMPLES, SHOP]}
 
 # Each of these means something to one of the formats.
 AWKWARD = [

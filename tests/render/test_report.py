@@ -1,140 +1,146 @@
-import random
+"""What the review page says. test_page_in_browser.py tries what it does."""
+
+import html
+import re
+import subprocess
+import sys
 
 import pytest
+from attrs import evolve
 
-from seedfsm.check import Bounds
-from seedfsm.check.model import Model
-from seedfsm.core.state import initial_state
-from seedfsm.render import report, walk
-from seedfsm.render.machine import leaf_of
-from seedfsm.spec.sources import bundled
-from tests.programs import need
-from tests.render.conftest import AWKWARD
+from seedfsm import __version__
+from seedfsm.check import verify
+from seedfsm.render import report
+from seedfsm.spec.loader import load_spec
+from tests.render.conftest import SHOP
+
+
+@pytest.fixture(autouse=True)
+def no_graphviz(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+
+
+def text_of(page, section):
+    (found,) = re.findall(rf'<(section|div|p) id="{section}".*?>(.*?)</\1>', page, re.DOTALL)
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", found[1])).split())
+
+
+def tone(page):
+    return re.search(r'id="verdict" class="(\w+)"', page)[1]
 
 
 @pytest.fixture(scope="module")
-def seed_page(seed):
-    need("dot")
-    return report(seed)
+def tdd_checked():
+    return verify("tdd")
 
 
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page. The test fails if it fetches anything, or its script fails."""
-    trouble = []
-    context = browser.new_context(offline=True)
-
-    def visit(text, width=1300):
-        file = tmp_path / "review.html"
-        file.write_text(text, encoding="utf-8")
-        page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 900})
-        page.on("request", lambda each: each.url == file.as_uri() or trouble.append(each.url))
-        for event in ("pageerror", "console", "dialog"):
-            page.on(event, lambda each: trouble.append(each))
-        page.goto(file.as_uri())
-        return page
-
-    yield visit
-    context.close()
-    assert trouble == []
+def test_it_says_when_hooks_may_change(seed):
+    page = report(seed)
+    rules = text_of(page, "rules")
+    assert re.search(r"at times Change \.claude/hooks/.*? Only if lock is open", rules)
+    assert "never Change .claude/settings.json" in rules
+    assert "It is written only under its plugin's lock ([PLUGIN-LOCK])" in rules
+    assert "The agent cannot put itself into gmode." in text_of(page, "guarantees")
+    assert "seedfsm is no sandbox" in text_of(page, "guarantees")
+    assert seed.digest() in text_of(page, "sign-off") and __version__ in text_of(page, "sign-off")
+    assert tone(page) == "good"
+    assert len(page.encode()) < 600_000
 
 
-def where(page):
-    return page.evaluate("""Object.fromEntries([...document.querySelectorAll("#where dt")]
-        .map((each) => [each.textContent, each.nextSibling.firstChild.textContent]))""")
+def test_dropped_invariants_come_first(variant):
+    dropped = load_spec("tdd").invariants[0]
+    page = report(variant("", f"[invariants]\n{dropped.name} = false", base='extends = "tdd"\n'))
+    assert tone(page) == "bad"
+    assert f"drops or changes 1 guarantee of tdd: {dropped.name}" in text_of(page, "verdict")
+    before, _ = text_of(page, "changes").split("Newly permitted")
+    assert f"{dropped.name}. {dropped.description}" in before
 
 
-def click(page, trigger, note=""):
-    page.locator(f"#moves [data-trigger={trigger}]", has_text=note).first.click()
+def test_a_parent_that_does_not_load_alone_is_named(variant):
+    variant('[machines.door]\nstates = ["shut"]\non.knock = { from = "shut" }', name="old", base="")
+    page = report(variant("[triggers.agent]\nknock = {}", base='extends = "../old/spec.toml"\n'))
+    assert "could not be compared" in text_of(page, "verdict")
+    assert "knock" in text_of(page, "changes")
 
 
-def test_the_ceremony_can_be_clicked_through(visit, seed_page):
-    page = visit(seed_page)
-    assert page.locator("[data-trigger=unlock_plugin]").count() == 0
-    assert "unlock_plugin: guard admission" in page.locator("#refused").text_content()
-    click(page, "enter_gmode")
-    click(page, "unlock_plugin", "plugin_exists=true")
-    assert (where(page)["phase"], where(page)["lock"]) == ("gmode", "editing")
-    assert page.locator("figure:visible .node.now[data-box=s-lock-open]").count() == 1
-    page.get_by_role("button", name="lock", exact=True).click()
-    assert page.locator("figure:visible .node.now").get_attribute("data-box") == "s-lock-editing"
+@pytest.mark.parametrize(
+    "change",
+    [
+        "[shell.programs]\ndd = false",
+        '[layout.unwatched]\nmine = ["**/*.sh"]',
+        '[harness_settings]\n".codex/hooks.json" = false',
+        "[questions.reopen_tests]\nmin_words = 1",
+        "[interlocks]\nbusy = false",
+    ],
+)
+def test_a_weakening_shows_in_the_sentences(variant, tdd_checked, change):
+    def rules(text):
+        spec = load_spec(variant(text, base='extends = "tdd"\n'))
+        return text_of(report(evolve(spec, parent=None), tdd_checked), "rules")
 
-    click(page, "exit_gmode", "trips safe_lock, changed=true")
-    click(page, "tests_failed")
-    assert (where(page)["phase"], where(page)["lock"]) == ("gmode", "reverting")
-    page.click("#undo")
-    assert where(page)["lock"] == "by_force"
-    page.click("#restart")
-    assert (where(page)["phase"], where(page)["lock"]) == ("idle", "locked")
-    assert "write.project: no" in page.locator("#permits").text_content()
+    assert rules(change) != rules("")
 
 
-def test_the_page_offers_what_step_allows(visit, seed, seed_page):
-    page, state, dice = visit(seed_page), initial_state(seed), random.Random(5)
-    model = Model(seed, Bounds(2, 1, 1, 1))
-    for _ in range(40):
-        legal = [
-            each
-            for each in model.transitions(state)
-            if each.step.refusal is None and seed.events[each.event].kind != "permit"
-        ]
-        offered = page.locator("#moves button").evaluate_all(
-            "all => all.map(b => b.dataset.trigger)"
+def test_calls_budgets_time_and_data_are_put_in_sentences():
+    page = report(SHOP)
+    rules = text_of(page, "rules")
+    for expected in [
+        "at times Call refund. Only if auth is known, own holds and purse.spent is below 3. "
+        "If large holds, it waits for 2 different people with the role supervisor.",
+        "own is args.user == memory.user",
+        "Find the customer first, and spend only on them.",
+        "In the groups: spends",
+        "never Call any other tool",
+        "It expires after 1h.",
+        "purse.spent. It runs from 0 to 3 and starts at 0.",
+        "After 15m in known, auth goes to anonymous.",
+        "On result.find_user, it keeps result.",
+    ]:
+        assert expected in rules
+    guarantees = text_of(page, "guarantees")
+    assert "call.spends never comes before one where the event is result.find_user" in guarantees
+    assert "That the computed facts mean what their names say: large and own." in guarantees
+
+
+def test_a_spec_with_no_domain_loads_none_and_uses_none_of_its_words():
+    program = """import sys
+from seedfsm.render import diagram, report, table
+print(diagram(sys.argv[1]), table(sys.argv[1]), report(sys.argv[1]))
+assert not [name for name in sys.modules if name.startswith(("seedfsm.coding", "wcmatch"))]"""
+    output = subprocess.check_output([sys.executable, "-c", program, SHOP], text=True)
+    assert re.findall(r"(?i)plugin|\block|breach", output) == []
+
+
+def test_independent_machines_add_to_the_page_and_do_not_multiply_it(variant):
+    def size(count):
+        machines = (
+            f'[machines.b{n}]\nstates = ["on", "off"]\nvars.used = {{ int = [0, 5] }}\n'
+            f'on.use{n} = {{ from = "on", if = "b{n}.used < 5", set = "b{n}.used += 1" }}\n'
+            f'on.reset = {{ from = ["on", "off"], set = "b{n}.used = 0" }}\n'
+            f"[triggers.agent.use{n}]\n"
+            for n in range(count)
         )
-        assert set(offered) == {each.event for each in legal}
-        # Of a trigger's buttons, the first stands for the first facts that let it through.
-        firsts = {each.event: each.step for each in reversed(legal)}
-        trigger = dice.choice(sorted(name for name, each in firsts.items() if each.accepted))
-        page.locator(f"#moves [data-trigger={trigger}]").first.dispatch_event("click")
-        state = firsts[trigger].state
-        leaves = {name: leaf_of(chart, state) or "no job" for name, chart in seed.machines.items()}
-        assert leaves.items() <= where(page).items()
+        spec = load_spec(variant("[triggers.agent.reset]\n" + "".join(machines), base=""))
+        return len(report(spec, verify(spec, max_states=10)))
+
+    assert size(20) < 3 * size(10) < 400_000
 
 
-def test_it_is_small_and_fits_a_phone(visit, seed, seed_page):
-    assert len(seed_page.encode()) < 2_000_000
-    page = visit(seed_page, width=360)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert page.locator("#t-invariants td.yes").count() == len(seed.invariants)
-    assert "jobs=2, plugins=2" in page.locator("#t-invariants").text_content()
-
-
-@pytest.mark.parametrize("name", sorted(bundled().keys() - {"seed"}))
-def test_every_bundled_spec_has_a_page(visit, name, monkeypatch):
-    monkeypatch.setattr(walk, "MAX_STATES", 1500)
-    page = visit(report(name))
-    page.locator("#moves button:enabled").first.click()
-    assert page.locator("#taken li").count() == 1
-
-
-def test_awkward_text_stays_text(visit, awkward):
-    page = visit(report(awkward))
-    assert page.locator("#t-questions tbody th").all_text_contents() == AWKWARD
-    assert page.locator("#moves button").all_text_contents() == AWKWARD
-    assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
-
-
-def test_a_failing_spec_without_graphviz_at_the_limit(visit, variant, cli, tmp_path, monkeypatch):
-    path = variant('[machines.phase.on]\nback_to_plan = { from = "condense", to = "plan" }')
-    monkeypatch.setenv("PATH", "")
-    monkeypatch.setattr(walk, "MAX_STATES", 3)
-    status, _, errors = cli("report", path, "-o", tmp_path / "out.html")
-    assert (status, "apt install graphviz" in errors) == (1, True)
-    page = visit((tmp_path / "out.html").read_text(encoding="utf-8"))
-    assert "apt install graphviz" in page.locator("#pictures").text_content()
-    assert page.locator("tr:has(.fails) th").all_text_contents() == ["condense_never_goes_back"]
-    assert "back_to_plan" in page.locator("pre").text_content()
-    assert "That is the limit" in page.locator("#walk").text_content()
-    page.locator("#moves button:enabled").first.click()
-    assert page.locator("#moves button:disabled").count() > 0
-
-
-def test_an_unwritable_file_is_named(awkward, cli, tmp_path):
-    status, _, errors = cli("report", awkward.name, "-o", tmp_path / "no/such.html")
+def test_the_command_writes_over_nothing_but_a_page(variant, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = variant(rules := 'permits.call.other = "true"', base="")
+    for target in (path, tmp_path / "link"):
+        target.exists() or target.symlink_to(path)
+        status, _, errors = cli("report", path, "-o", target)
+        assert (status, "is not an HTML page" in errors) == (2, True)
+    assert path.read_text() == rules
+    assert [cli("report", path, "-o", "out.html")[0] for _ in range(2)] == [0, 0]
+    status, _, errors = cli("report", path, "-o", "no/such.html")
     assert (status, "cannot write" in errors) == (2, True)
 
 
-def test_a_spec_with_no_machine(variant, visit):
-    path = variant('permits.read.other = "true"', base="")
-    assert visit(report(path)).locator("#permits").text_content() == "read.other: yes"
+def test_a_dash_is_standard_output(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, output, errors = cli("report", SHOP, "-o", "-")
+    assert (status, output, list(tmp_path.iterdir())) == (0, report(SHOP), [])
+    assert "apt install graphviz" in errors and "apt install graphviz" in output

@@ -12,6 +12,7 @@ from seedfsm.core.state import State, initial_state
 from seedfsm.core.step import step
 from seedfsm.render import table
 from seedfsm.render.conditions import wording
+from seedfsm.render.tables import UNLESS
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.resolve import Resolver
 from seedfsm.spec.sources import bundled
@@ -43,18 +44,19 @@ def markdown_cells(text):
 def test_transition_tables_are_total(name):
     spec = load_spec(name)
     found = grids(spec)
-    for machine, chart in spec.machines.items():
-        assert list(found[machine]) == list(chart.rows)
-        rules = [rule for each in chart.rows.values() for rule in each]
-        assert len(found[f"{machine}.rows"]) == len(rules)
+    for machine, declared in spec.machines.items():
+        assert list(found[machine]) == list(declared.rows)
+        rows = [row for each in declared.rows.values() for row in each]
+        assert len(found[f"{machine}.rows"]) == len(rows)
         for trigger, cells in found[machine].items():
-            assert tuple(cells) == chart.leaves
+            cells.pop(UNLESS, None)
+            assert tuple(cells) == declared.leaves
             for leaf, cell in cells.items():
                 expected = [
                     str(number)
-                    for number, rule in enumerate(rules, 1)
-                    if rule.trigger == trigger
-                    and any(leaf in chart.within[source] for source in rule.table.from_)
+                    for number, row in enumerate(rows, 1)
+                    if row.trigger == trigger
+                    and any(leaf in declared.within[source] for source in row.table.from_)
                 ]
                 assert re.findall(r"\[(\d+)\]", cell) == expected
                 assert (cell == "✗") == (not expected)
@@ -73,9 +75,10 @@ def test_cells_name_the_next_leaf(seed):
 def test_the_matrix_agrees_with_step(seed):
     start, found = initial_state(seed), grids(seed)
     rows = {f"write.{name}": row for name, row in found["writes"].items()} | found["permits"]
-    scope = Resolver(seed.document).rows
+    scope = Resolver(seed.document, seed.domain).rows
     assert rows.keys() == {name for name, each in seed.events.items() if each.kind == "permit"}
     for permit, cells in rows.items():
+        cells.pop(UNLESS)
         for phase, cell in cells.items():
             state = State({**start.values, "phase": phase}, {})
             claim = {"yes": "true", "no": "false"}.get(cell, cell.removeprefix("if "))
@@ -90,7 +93,7 @@ def test_the_matrix_agrees_with_step(seed):
 
 
 def test_conditions_read_back_as_themselves(seed):
-    scope = Resolver(seed.document).interlocks
+    scope = Resolver(seed.document, seed.domain).interlocks
     for text in [
         "not (subagent or drift < 3) and job != none",
         "next.phase in ['gmode', 'idle'] or by == 'agent'",
