@@ -1,5 +1,6 @@
 """The user's repository, through the `git` program, so that their configuration is honoured."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -84,22 +85,27 @@ class Git:
     def exclude(self, path: str) -> None:
         """Keep an untracked file out of commits, without touching any file that is committed."""
         if not self.would_ignore([path]) and not self.tracked(path):
-            [(_, git, [path])] = self._by_repository([path])
-            pattern = re.sub(r"([*?\[\\])", r"\\\1", f"/{git._prefix()}{path}")
-            excludes = git._own_file("info/exclude")
+            excludes, line = self._exclusion(path)
             excludes.parent.mkdir(exist_ok=True)
             with excludes.open("ab") as file:
-                file.write(os.fsencode(f"\n{pattern}\n"))
+                file.write(line)
+
+    def include(self, path: str) -> None:
+        """Undo `exclude`."""
+        excludes, line = self._exclusion(path)
+        if excludes.is_file() and line in (listed := excludes.read_bytes()):
+            excludes.write_bytes(listed.replace(line, b"\n"))
 
     def dirty(self, *paths: str) -> dict[str, str]:
         """The files that differ from HEAD or from the index, each with git's two-letter status."""
         return dict(self._status(paths))
 
-    def drafts(self, directory: str) -> list[str]:
+    def drafts(self, *paths: str) -> list[str]:
         """The files for which the index holds a change that is not what is on disk."""
+        starts = [f"{path}/." if (self.root / path).is_dir() else path for path in paths]
         return [
             prefix + path
-            for prefix, git, inner in self._by_repository([f"{directory}/."])
+            for prefix, git, inner in self._by_repository(starts)
             for path, code in git._status(inner)
             if _is_draft(code) or (code == "D " and os.path.lexists(git.root / path))
         ]
@@ -108,6 +114,24 @@ class Git:
         """The blob that the index holds for each of the paths, conflicts aside."""
         entries = self._index(roots_of(paths)) if paths else ()
         return {e.path: e.blob for e in entries if e.stage == "0" and e.path in paths}
+
+    @contextlib.contextmanager
+    def revealing(self, paths: Collection[str]) -> Iterator[None]:
+        """Lift the marks by which git overlooks changes to these files, and put them back after."""
+        entries = [e for e in self._index(roots_of(paths)) if e.path in paths] if paths else []
+        marked = {
+            "skip-worktree": [e.path for e in entries if e.tag in "Ss"],
+            "assume-unchanged": [e.path for e in entries if e.tag.islower()],
+        }
+        for mark, files in marked.items():
+            if files:
+                self._run("update-index", f"--no-{mark}", "-z", "--stdin", paths=files)
+        try:
+            yield
+        finally:
+            for mark, files in marked.items():
+                if kept := [path for path in files if os.path.lexists(self.root / path)]:
+                    self._run("update-index", f"--{mark}", "-z", "--stdin", paths=kept)
 
     def commit(self, status: Mapping[str, str], message: str, timeout: float) -> str | None:
         """Commit these dirty files and nothing else that is staged. Returns why git would not."""
@@ -155,6 +179,11 @@ class Git:
         except WorkspaceError as error:
             return str(error)
         return None
+
+    def _exclusion(self, path: str) -> tuple[Path, bytes]:
+        [(_, git, [path])] = self._by_repository([path])
+        pattern = re.sub(r"([*?\[\\])", r"\\\1", f"/{git._prefix()}{path}")
+        return git._own_file("info/exclude"), os.fsencode(f"\n{pattern}\n")
 
     def _status(self, paths: Iterable[str]) -> list[tuple[str, str]]:
         flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")

@@ -28,6 +28,9 @@ class History(Git):
         limit = f"-{max(most, _USUAL_COMMITS)}"
         return split(git._log(limit, "-z", "--format=%h %s", *span, "--", directory))[:most]
 
+    def was_ever_committed(self, path: str) -> bool:
+        return bool(self._last_change(path)[1])
+
     def hides_history(self, path: str) -> bool:
         """Whether a file's last change may lie beyond the edge of a shallow clone."""
         git, last = self._last_change(path)

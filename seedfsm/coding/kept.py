@@ -6,6 +6,16 @@ from attrs import field, frozen
 
 
 @frozen
+class Unseen:
+    """A call under way that may write to a closed project without showing it."""
+
+    session: str
+    call: str | None
+    since: int  # in nanoseconds, by the clock that stamps the files
+    moves_tree: bool = False  # it was also allowed to move HEAD with git
+
+
+@frozen
 class Kept:
     """A file's version is its entry in the vault, or None if the file is absent."""
 
@@ -15,3 +25,4 @@ class Kept:
     breach: Mapping[str, str | None] = field(factory=dict)  # each file that differs, as found
     # Versions that were part of a breach or a revert, which history can never bring back.
     tainted: tuple[str, ...] = ()
+    unseen: tuple[Unseen, ...] = ()

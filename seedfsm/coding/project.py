@@ -20,6 +20,7 @@ from seedfsm.coding.seal import Seal
 from seedfsm.coding.site import Site
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.vault import Files, Vault
+from seedfsm.coding.watch import Watch
 from seedfsm.core.text import listing
 from seedfsm.engine.decision import Draft
 from seedfsm.engine.events import Event
@@ -48,7 +49,8 @@ class Project(CodingRuntime[ProjectContext]):
         self.store = SQLiteStore(site.database)
         self.vault = Vault(site.vault)
         self.tree = WorkTree(site.root, self.vault)
-        self.seal = Seal(self.tree)
+        self.watch = Watch(self.tree, self.git)
+        self.seal = Seal(self.tree, self.watch)
         self.rules = Rules(site, self.vault)
         self.facts, self.host_facts = ceremony.FACTS | integrity.FACTS, {}
         self.actions = ceremony.ACTIONS | integrity.ACTIONS

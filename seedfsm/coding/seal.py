@@ -13,10 +13,11 @@ from seedfsm.coding.files import (
     overlay,
 )
 from seedfsm.coding.scan import UNREADABLE, Keep
-from seedfsm.coding.settings import enforces_the_same
+from seedfsm.coding.settings import is_equivalent
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.tables import tables
 from seedfsm.coding.vault import LINK, Files
+from seedfsm.coding.watch import Watch
 from seedfsm.core.evaluate import View, function
 
 _REMEMBERED = 100_000  # paths
@@ -43,13 +44,12 @@ def _keep(atlas: Atlas, keep_file: Callable[[str], bool]) -> Keep:
 
 
 def only_sealed(atlas: Atlas, files: Files) -> Files:
-    keep = sealed_paths(atlas)
-    return {path: entry for path, entry in files.items() if keep(path)}
+    return {path: entry for path, entry in files.items() if atlas.is_guarded(path)}
 
 
 class Seal:
-    def __init__(self, tree: WorkTree) -> None:
-        self.tree, self.vault = tree, tree.vault
+    def __init__(self, tree: WorkTree, watch: Watch) -> None:
+        self.tree, self.vault, self._watch = tree, tree.vault, watch
         self._files = functools.lru_cache(maxsize=2)(
             lambda atlas, seal: only_sealed(atlas, tree.vault.files(seal))
         )
@@ -57,9 +57,8 @@ class Seal:
     def files(self, context: ProjectContext) -> Files:
         return self._files(context.atlas, context.kept.seal)
 
-    def on_disk(self, atlas: Atlas) -> Files:
-        starts = [*atlas.guarded_roots(), *tables(atlas.spec).harness_settings]
-        return self.tree.scan(starts, sealed_paths(atlas))
+    def on_disk(self, atlas: Atlas, sealed: Files = frozendict()) -> Files:
+        return self._watch.guarded(atlas, sealed)
 
     def expected(self, context: ProjectContext) -> Files:
         frozen = self._frozen(context)
@@ -68,7 +67,7 @@ class Seal:
     def uncovered(self, context: ProjectContext) -> Changes:
         """The differences that no open lock covers. Each version found is saved in the vault."""
         expected = self.expected(context)
-        found = differences(self.on_disk(context.atlas), expected)
+        found = differences(self.on_disk(context.atlas, expected), expected)
         saved = self.tree.save(
             {path: entry for path, entry in found.items() if not _is_covered(context, path)},
             strict=False,
@@ -98,7 +97,7 @@ class Seal:
         context.evidence |= {"seal": context.kept.seal, "paths": list(changes)}
 
     def freeze(self, context: ProjectContext, path: str) -> None:
-        entry = self.tree.snapshot([path], sealed_paths(context.atlas)).get(path)
+        entry = self.tree.snapshot([path], context.atlas.is_guarded).get(path)
         context.keep(frozen={context.lock("id"): {**self._frozen(context), path: entry}})
 
     def taint(self, context: ProjectContext, changes: Changes) -> None:
@@ -112,16 +111,19 @@ class Seal:
         return context.kept.frozen.get(context.lock("id"), {})
 
     def _same_settings(self, context: ProjectContext, path: str, *entries: str | None) -> bool:
-        keys = tables(context.spec).harness_settings.get(path)
-        if keys is None or any(entry and entry.startswith((LINK, UNREADABLE)) for entry in entries):
+        atlas = context.atlas
+        is_partly_guarded = atlas.settings_name(path) or atlas.locate(path).front_matter
+        if not is_partly_guarded or any(
+            entry and entry.startswith((LINK, UNREADABLE)) for entry in entries
+        ):
             return False
         sealed, now = (self.vault.data(entry) if entry else b"" for entry in entries)
-        return enforces_the_same(path, keys, sealed, now)
+        return is_equivalent(atlas, path, sealed, now)
 
 
 def _is_covered(context: ProjectContext, path: str) -> bool:
     """A lock covers what its holder may write. Interlocks say when, not what, and are not asked."""
-    location = context.atlas.locate(path)
+    location = context.atlas.guarded(path)
     permit = context.spec.events.get(f"write.{location.surface}")
     if permit is None or not context.lock("holder"):
         return False
