@@ -34,7 +34,7 @@ def test_like_keeps_the_model_and_adds_to_it(shell, read, root):
 
 def test_the_manual_example_extends_the_seed_table(read, root, tmp_path):
     manual = (Path(__file__).parents[3] / "docs/shell.md").read_text()
-    (tmp_path / "spec.toml").write_text(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
+    (tmp_path / "spec.toml").write_text(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)[-1])
     table = load_spec(str(tmp_path / "spec.toml")).document.shell
     assert read("mytool -j 2 a", table).writes == ()
     assert read("mytool -j 2 --fix a; rm b", table).writes == (f"{root}/a", f"{root}/b")

@@ -1,5 +1,9 @@
 """Everyday commands whose verdict depends on the phase and the lock."""
 
+import re
+
+import pytest
+
 from tests.repo import HOOK, OTHER_HOOK
 
 A = ".claude/plugins/a"
@@ -81,3 +85,46 @@ def test_a_new_directory_is_judged_as_its_file(repo):
     repo.go_to("condense")
     soft, project = (f"mkdir -p {d} && touch {d}/x.md" for d in (".claude/agents", "lib"))
     assert refused(repo, soft, project) == [project]
+
+
+def test_git_in_another_repository_is_not_the_projects(repo, tmp_path):
+    repo.git("init", "-q", tmp_path / "other")
+    own = "git checkout v2"
+    assert refused(repo.go_to("observe"), f"git -C {tmp_path}/other checkout v2", own) == [own]
+
+
+def test_a_breach_admits_no_reader_that_is_told_to_write(repo):
+    repo.go_to("execute").may_run("make")
+    repo.put(HOOK, "changed\n")
+    repo.after(command="make")
+    writers = ["sed -n 'w /tmp/f' x", "sort --outp=/tmp/f", "git grep -Orm x", "rg --pre rm x"]
+    assert refused(repo, "sed -n 1p x", "sort x", "git grep x", *writers) == writers
+
+
+def test_settings_that_no_harness_loads_are_ordinary_files(repo, tmp_path):
+    repo.go_to("execute").put("node_modules/x/.claude/settings.local.json", "{}")
+    assert not refused(repo, "rm -rf node_modules", f"cp -r . {tmp_path}/copy")
+
+
+@pytest.mark.parametrize("command", ["git clean -fdx", "git stash -a"])
+def test_a_sweep_is_refused_and_the_forms_named_instead_spare_the_wiring(repo, command):
+    repo.go_to("execute")
+    forms = re.findall("`(git [^`]*)`", repo.may_run(command).reason)
+    assert len(forms) == 3
+    for form in forms:
+        repo.run(form)
+        assert (repo.root / ".claude/settings.local.json").exists()
+
+
+def test_git_may_be_configured_but_not_to_run_code(ungoverned):
+    repo = ungoverned.init("gate")
+    harmless = "git config user.name X", "echo build >> .git/info/exclude"
+    keys = ["core.hooksPath x", "alias.st '!x'", "--global core.pager x", "include.path x"]
+    code = [f"git config {key}" for key in keys]
+    assert refused(repo, *harmless, *code) == code
+
+
+def test_plans_and_a_subagents_memory_may_be_written(repo):
+    assert not repo.go_to("plan").may_write(".claude/plans/x.md").denied
+    subagent = repo.go_to("execute").other(repo.session, agent_id="a1")
+    assert not subagent.may_write(".claude/agent-memory/reviewer/MEMORY.md").denied
