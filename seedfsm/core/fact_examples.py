@@ -19,8 +19,9 @@ def failures(spec: Spec) -> list[tuple[str, str]]:
 
 def _problem(spec: Spec, fact: str, example: FactExample) -> str | None:
     try:
-        now = None if example.now is None else float(time(example.now))
-        memory = Memory.holding(spec, example.memory)
+        written = example.now or spec.examples.now
+        now = None if written is None else float(time(written))
+        memory = Memory.holding(spec, {**spec.examples.memory, **example.memory})
     except DataError as error:
         return f"is malformed: {error}"
     for happening in example.after:

@@ -114,10 +114,10 @@ class _Compiler:
                 find = self._lookup(path, slots, required=False)
                 return lambda frame: (found := find(frame)) is not ABSENT and found is not None
             case ast.Name("default"), [path, fallback]:
-                return self._default(path, fallback, slots)
+                return _default(self._lookup(path, slots, False), self.value(fallback, slots))
             case ast.Attribute(owner, "get"), [key, *rest]:
-                fallback = rest[0] if rest else ast.Constant(None)
-                return self._default(ast.Subscript(owner, key), fallback, slots)
+                find = self._step(owner, self.value(key, slots), slots, True, required=False)
+                return _default(find, self.value(rest[0] if rest else ast.Constant(None), slots))
             case ast.Attribute(owner, name), arguments:
                 return self._apply(CALLABLES[name], [owner, *arguments], slots, node)
         assert isinstance(node.func, ast.Name)
@@ -152,10 +152,6 @@ class _Compiler:
         whole = ast.Compare(left, [test], [right])
         return self._apply(OPERATORS[type(test)], [left, right], slots, whole)
 
-    def _default(self, path: ast.expr, otherwise: ast.expr, slots: _Slots) -> Evaluator:
-        find, fallback = self._lookup(path, slots, required=False), self.value(otherwise, slots)
-        return lambda f: fallback(f) if (found := find(f)) is ABSENT or found is None else found
-
     def _table(self, node: ast.expr) -> str | None:
         match node:
             case ast.Attribute(ast.Name("memory"), name) if name in self.keyed:
@@ -175,10 +171,15 @@ class _Compiler:
                 index = self.value(written, slots)
             case _:
                 return self.value(node, slots)
+        return self._step(owner, index, slots, required, required)
+
+    def _step(
+        self, owner: ast.expr, index: Evaluator, slots: _Slots, needs_owner: bool, required: bool
+    ) -> Evaluator:
         # One entry of a memory is found without reading the rest of it.
         if table := self._table(owner):
             return _recalled(table, index, required)
-        return _member(self._lookup(owner, slots, required), index, required, owner)
+        return _member(self._lookup(owner, slots, needs_owner), index, required, owner)
 
     def _stream(self, node: ast.expr, slots: _Slots) -> Callable[[Frame], Iterator[Any]]:
         """The items of a list, or those of a comprehension as they are asked for."""
@@ -207,6 +208,10 @@ class _Compiler:
                     yield from stream(frame, level + 1)
 
         return stream
+
+
+def _default(find: Evaluator, fallback: Evaluator) -> Evaluator:
+    return lambda f: fallback(f) if (found := find(f)) is ABSENT or found is None else found
 
 
 def _junction(tests: list[Evaluator], decisive: bool) -> Evaluator:

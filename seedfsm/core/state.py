@@ -1,10 +1,11 @@
 """Where every machine stands. A state is plain data and is never changed in place."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from attrs import frozen
 
 from seedfsm.errors import InputError
+from seedfsm.spec.expressions import Type
 from seedfsm.spec.resolved import Machine, Spec
 from seedfsm.spec.terms import Value
 
@@ -60,14 +61,27 @@ def adapt(spec: Spec, state: State) -> State:
     job = unborn_job(spec)
     jobs = {id_: {**job, **record} for id_, record in state.jobs.items()}
     adapted = State({**initial_state(spec).values, **state.values}, jobs)
-    for machine, leaf in _leaves(spec, adapted):
-        if leaf is not None and leaf not in machine.leaves:
-            raise InputError(f"the spec lacks the current state: {machine.name} is in {leaf!r}")
+    for machine in spec.machines.values():
+        for record in adapted.jobs.values() if machine.per_job else [adapted.values]:
+            _check_fit(machine, record)
     return adapted
 
 
-def _leaves(spec: Spec, state: State) -> Iterator[tuple[Machine, Value]]:
-    for machine in spec.machines.values():
-        for record in state.jobs.values() if machine.per_job else [state.values]:
-            yield machine, record[machine.name]
-            yield machine, record.get(machine.back)
+def _check_fit(machine: Machine, record: Record) -> None:
+    """The proof covers only the values of each type, so no other may be carried over."""
+    for leaf in (record[machine.name], record.get(machine.back)):
+        if leaf is not None and leaf not in machine.leaves:
+            raise InputError(f"the spec lacks the current state: {machine.name} is in {leaf!r}")
+    for key, type_ in machine.variables.items():
+        if not _holds(type_, record[key]):
+            raise InputError(f"the spec's type for {key} lacks its current value, {record[key]!r}")
+
+
+def _holds(type_: Type, value: Value) -> bool:
+    if type_.kind == "int":
+        return type(value) is int and type_.low <= value <= type_.high
+    if value is None:
+        return True
+    if type_.choices:
+        return value in type_.choices
+    return type(value) is {"bool": bool, "counter": int}.get(type_.kind, str)

@@ -62,7 +62,8 @@ def step(
     focused = NO_JOB if focus is None else state.jobs[str(focus)]
     view = View(values, focused, facts, focused, values, focused)
     if plan.event.target == "new":
-        view.target = {**plan.unborn, "id": str(len(state.jobs) + 1)}
+        # Old jobs may have been dropped from the state, but the newest never is.
+        view.target = {**plan.unborn, "id": str(max(map(int, state.jobs), default=0) + 1)}
     elif plan.event.target == "arg":
         if job is None or job not in state.jobs:
             return Step(state, Refusal("job", "no_such_job"))

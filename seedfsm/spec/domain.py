@@ -34,7 +34,7 @@ class Reliance:
 
     triggers: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
-    at_start: tuple[str, ...] = ()  # those set by every row that begins this work, and by no other
+    at_start: tuple[str, ...] = ()  # those set by each row that begins this work, and then kept
 
 
 class Domain:

@@ -199,6 +199,8 @@ class Examples:
     """Inputs with the result that each must give. A domain adds its own kinds."""
 
     facts: Mapping[str, tuple[FactExample, ...]] = field(factory=dict)
+    memory: Mapping[str, Any] = field(factory=dict)  # for each of those, unless it gives its own
+    now: str | None = None
 
 
 @frozen

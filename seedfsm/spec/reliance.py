@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from seedfsm.spec.domain import ENGINE_FACTS, Reliance
 from seedfsm.spec.names import fact_types
-from seedfsm.spec.problems import Problem, nearest, unknown
+from seedfsm.spec.problems import Problem, unknown
 from seedfsm.spec.resolved import BACK, Machine, Row, Spec
 from seedfsm.spec.terms import Const, Ref
+
+_TOOLS = "a rule on a tool belongs under permits.call"
 
 
 def problems(spec: Spec) -> Iterator[Problem]:
@@ -24,10 +26,11 @@ def _permits(spec: Spec) -> Iterator[Problem]:
     raised = sorted(spec.domain.permits(spec.document))
     for event in spec.events.values():
         if event.kind == "permit" and event.name not in raised:
-            hints = [f"the nearest is {each!r}" for each in nearest(event.name, raised)]
-            hint = hints[0] if hints else "a rule on a tool belongs under permits.call"
+            group, name = event.name.split(".")
+            known = [each.partition(".")[2] for each in raised if each.startswith(f"{group}.")]
+            hint = unknown(f"{group} permit", name, known) if known else _TOOLS
             message = f"no event asks for it, so it would never be enforced; {hint}"
-            yield Problem(("permits", *event.name.split(".")), message)
+            yield Problem(("permits", group, name), message)
 
 
 def _facts(spec: Spec) -> Iterator[Problem]:
@@ -76,8 +79,13 @@ def _set_at_start(spec: Spec, machine: Machine, work: str, variable: str) -> Ite
         if begins and not _sets(row, variable):
             source = spec.domain.variables[variable]
             yield Problem(row.key, f'begins {work}, so it needs set = "{variable} = {source}"')
-        elif _sets(row, variable) and not begins:
-            yield Problem((*row.key, "set"), f"only a row that begins {work} may set {variable}")
+        elif _sets(row, variable) and not begins and _follows_work(row, machine):
+            yield Problem((*row.key, "set"), f"would replace the {variable} that {work} was given")
+
+
+def _follows_work(row: Row, machine: Machine) -> bool:
+    """Whether a row can be taken while a machine's work runs, or as it ends."""
+    return row.machine != machine.name or bool(machine.sources(row) & machine.work.keys())
 
 
 def _unset_in(machine: Machine, variable: str) -> set[str]:

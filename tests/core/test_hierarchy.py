@@ -8,7 +8,7 @@ from tests.spec.files import SEED, load
 
 
 def test_a_row_reaches_every_leaf_of_a_parent_and_enters_its_first():
-    spec = load(SEED + 'machines.lock.on.born = { from = "open", to = "closing" }')
+    spec = load(SEED + 'machines.lock.on.born = { from = "open", to = "closing" }', stored=True)
     found = [(edge.source, edge.to) for edge in edges(spec.machines["lock"], "born")]
     assert found == [("editing", "by_request"), ("editing_test", "by_request")]
 

@@ -152,7 +152,7 @@ def test_a_long_chain_of_guards_is_refused():
 @pytest.mark.parametrize(
     ("when", "folded"),
     [
-        ("event == 'use' or yes", True),
+        ("event == 'call' or yes", True),
         ("by == 'system' and yes", False),
         ("not using", False),
         ("using and by != 'operator'", True),
@@ -161,7 +161,7 @@ def test_a_long_chain_of_guards_is_refused():
 )
 def test_specialising_folds_what_the_event_decides_and_keeps_the_meaning(when, folded):
     spec = load(
-        with_guards({"using": "event == 'use'"}, "true")
+        with_guards({"using": "event == 'call'"}, "true")
         + f'\n[interlocks]\nit.when = "{when}"\nother.when = "using"'
     )
     term = spec.interlocks[0].when

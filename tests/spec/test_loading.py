@@ -117,7 +117,7 @@ def test_a_spec_cannot_shed_pinned_invariants_by_extending_nothing():
 
 
 def test_a_bom_and_crlf_read_like_a_clean_file(tmp_path):
-    text = 'description = "Café déjà vu"\n' + DOOR + '[permits.read]\nall = """key\n or key"""\n'
+    text = 'description = "Café déjà vu"\n' + DOOR + '[permits.read]\nother = """key\n or key"""\n'
     folder = tmp_path / "règles à part"
     folder.mkdir()
     (folder / "spec.toml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())

@@ -71,7 +71,7 @@ MISTAKES = {
     'shell.programs.x.kind = "readonly"': "run permit 'readonly'; the nearest is 'read_only'",
     'shell.programs.x.writes = "every"': "writes: 'every' is not one of none, all",
     'shell.programs.x.when."/(/" = {}': "is no regular expression",
-    "shell.programs.x.when.often = {}": "'often' is not options, a count like 2+, or a /regex/",
+    "shell.programs.x.when.often = {}": "'often' is not options, a count like 2+, a /regex/",
     'shell.programs.x.like = "nothing"': "must name a full entry",
     'shell.programs.x.subcommands.y.like = "cp"': "only a whole program can be `like` another",
 }
