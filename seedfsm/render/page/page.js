@@ -65,7 +65,7 @@ function distinct(all) {
 
 function reasons(option) {
   const { needs, says } = spec.pool[option.refusal];
-  return [paragraph(needs), paragraph(says && filled(says, option), "voice")];
+  return [paragraph(needs, "needs"), paragraph(says && filled(says, option), "voice")];
 }
 
 function wayInWords(way) {
