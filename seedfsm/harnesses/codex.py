@@ -2,52 +2,64 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 
 from attrs import evolve
 
 from seedfsm.coding.events import Batch, Run, Write
 from seedfsm.coding.site import Site
-from seedfsm.coding.tables import tables
 from seedfsm.engine import events
 from seedfsm.engine.events import Event, Verdict
 from seedfsm.errors import InputError
 from seedfsm.harnesses import mailbox
-from seedfsm.harnesses.command import hook_command
+from seedfsm.harnesses.command import SERVER, server_command
 from seedfsm.harnesses.harness import (
-    COMMON_MOMENTS,
-    LIFECYCLE,
-    Amended,
+    COMMON_OCCASIONS,
+    Arrival,
     Harness,
     Json,
+    Occasion,
+    Setup,
     answers_in,
     field,
-    hook_timeout,
     matcher,
     question,
     questions_in,
 )
 from seedfsm.harnesses.patch import parse_patch
-from seedfsm.spec.resolved import Spec
+lazy from seedfsm.coding.shell import scanner, syntax
+lazy from seedfsm.harnesses.calls import invocations
 
 SHELL, PATCH, ASK = "Bash", "apply_patch", "request_user_input"
 ASK_LATER = "request_user_input_async"  # its answer arrives as prompt text, which proves nothing
 _PATCH_PROGRAMS = (PATCH, "applypatch")
 _MAX_TEXT = 1_000_000  # characters of a file that are read to learn its new text
+# Codex starts a server with almost no environment. A close needs these for its tests and commit.
+_PASSED_ON = (
+    "CODEX_HOME",
+    "SEEDFSM_RESIDENT",
+    "VIRTUAL_ENV",
+    "XDG_CONFIG_HOME",
+    "SSH_AUTH_SOCK",
+    "GNUPGHOME",
+    "GPG_TTY",
+)
+_SERVER_START = 60  # seconds
 _SESSION_END = 3  # seconds: Codex allows no more
 
 
 class Codex(Harness):
     name = "codex"
-    settings = ".codex/hooks.json"
+    settings = shared_settings = ".codex/hooks.json"
+    servers = ".codex/config.toml"
     project_variable = "PWD"  # an event's `cwd` is wherever the model sends that one command
     next_steps = (
         "Start `codex` here and trust the folder, then the hooks (/hooks): until then it skips"
         " them. `seedfsm doctor` checks both.",
     )
-    moments = COMMON_MOMENTS
+    occasions = COMMON_OCCASIONS
     shells, asker = (SHELL,), ASK
+    asks_seldom = lacks_path = True
     machine_text = re.compile(
         r"\s*<(send_user_message_question_reply>|subagent_notification>|hook_prompt)"
     )
@@ -67,36 +79,18 @@ class Codex(Harness):
                 return text, label
         return text, None
 
-    def prepare(
-        self, event: Event, payload: Json, site: Site, environ: Mapping[str, str]
-    ) -> Event | None:
+    def prepare(self, event: Event, arrival: Arrival) -> Event | None:
         if isinstance(event, Run) and any(p in event.command for p in _PATCH_PROGRAMS):
-            writes = _patched_in_shell(event, site, environ)
+            writes = _patched_in_shell(event, arrival.site, arrival.environ)
             return Batch.of(event, (*writes, Run(event.command)))
         return event
 
-    def is_slow(self, payload: Json) -> bool:
-        match payload:
-            case {"hook_event_name": "PreToolUse", "tool_input": {"command": str(command)}}:
-                return payload.get("tool_name") == SHELL and "seedfsm" in command
-        return False
-
-    def conclude(
-        self,
-        event: Event,
-        payload: Json,
-        verdict: Verdict,
-        site: Site,
-        environ: Mapping[str, str],
-    ) -> Verdict:
-        verdict = mailbox.hinted(super().conclude(event, payload, verdict, site, environ))
-        tool = payload.get("tool_name")
-        if verdict.request and tool == ASK_LATER:
-            reason = f"{ASK_LATER} cannot carry an approval. {mailbox.filed(verdict.request)}"
+    def conclude(self, event: Event, arrival: Arrival, verdict: Verdict) -> Verdict:
+        verdict = super().conclude(event, arrival, verdict)
+        if verdict.request and arrival.payload.get("tool_name") == ASK_LATER:
+            filed = mailbox.filed(verdict.request, arrival.served)
+            reason = f"{ASK_LATER} cannot carry an approval. {filed}"
             return evolve(verdict, allowed=False, reason=reason)
-        relays = verdict.allowed and self.is_slow(payload)
-        if relays and (command := _relayed(event, payload, site, environ)):
-            return Amended.of(verdict, {"command": command})
         return verdict
 
     def amendment(self, given: Json) -> Json:
@@ -106,24 +100,30 @@ class Codex(Harness):
     def choices(self, request: events.Request) -> Json:
         return {"options": super().choices(request)["options"]}
 
-    def wiring(self, site: Site, spec: Spec) -> Json:
-        command = hook_command(self.name, self.project_variable)
-        closed = {"type": "command", "command": command, "timeout": hook_timeout(spec)}
-        # Status 2, which a missing script gives, would block the operator's prompt.
-        handler = closed | {"command": f"{command} || exit 1"}
-        tools = [SHELL, PATCH, ASK, *tables(spec).tools]
-        hooks = {
-            "PreToolUse": [
-                {
-                    "matcher": matcher([*tools, ASK_LATER]),
-                    "hooks": [closed | {"onFailure": "block"}],
-                }
-            ],
-            "PostToolUse": [{"matcher": matcher(tools, "mcp__.*"), "hooks": [handler]}],
-            **{n: [{"hooks": [handler]}] for n in self.names(*LIFECYCLE)},
-            "SessionEnd": [{"hooks": [handler | {"timeout": _SESSION_END}]}],
+    def wiring(self, setup: Setup) -> dict[str, Json]:
+        def group(occasion: Occasion) -> Json:
+            timeout = _SESSION_END if occasion is Occasion.END else setup.timeout
+            command = self.hook_command(setup, occasion)
+            handler = {"type": "command", "command": command, "timeout": timeout}
+            tools = [SHELL, PATCH, ASK, *setup.tools]
+            if occasion is Occasion.BEFORE:
+                closed = handler | {"onFailure": "block"}
+                return {"matcher": matcher([*tools, ASK_LATER], "mcp__.*"), "hooks": [closed]}
+            matched = {"matcher": matcher(tools, "mcp__.*")} if occasion is Occasion.AFTER else {}
+            return matched | {"hooks": [handler]}
+
+        server = server_command(setup.site) | {
+            "tool_timeout_sec": setup.timeout,
+            "startup_timeout_sec": _SERVER_START,
+            "default_tools_approval_mode": "approve",
+            "env_vars": list(_PASSED_ON),
         }
-        return {"hooks": hooks}
+        return {
+            self.settings: {
+                "hooks": {n: [group(occasion)] for n, occasion in self.occasions.items()}
+            },
+            self.servers: {"mcp_servers": {SERVER: server}},
+        }
 
 
 def _writes(patch: str, cwd: str) -> Iterator[Write]:
@@ -145,28 +145,13 @@ def _text(path: str) -> str:
 
 def _patched_in_shell(event: Run, site: Site, environ: Mapping[str, str]) -> Iterator[Write]:
     """Codex reports only the plainest of these as patches. The rest run as a program."""
-    from seedfsm.coding.shell.scanner import parse
-    from seedfsm.coding.shell.syntax import UNTOLD
-    from seedfsm.harnesses.calls import invocations  # the shell parser is slow to import
-
-    tree = parse(event.command)
+    tree = scanner.parse(event.command)
     for call in invocations(tree, _PATCH_PROGRAMS.__contains__, event.cwd, site, environ):
-        patch = call.arguments[0] if call.arguments else call.stdin or UNTOLD
-        writes = [] if patch == UNTOLD else list(_writes(patch, call.cwd))
-        if not writes or any(UNTOLD in write.path for write in writes):
+        patch = call.arguments[0] if call.arguments else call.stdin or syntax.UNTOLD
+        writes = [] if patch == syntax.UNTOLD else list(_writes(patch, call.cwd))
+        if not writes or any(syntax.UNTOLD in write.path for write in writes):
             raise InputError("the files of this patch cannot be told; use the apply_patch tool")
         yield from writes
-
-
-def _relayed(event: Event, payload: Json, site: Site, environ: Mapping[str, str]) -> str | None:
-    from seedfsm.harnesses.mentions import Mentions
-    from seedfsm.harnesses.relay import Relay
-
-    if (mentions := Mentions.of(payload["tool_input"]["command"])) is None:
-        return None
-    key = f"{event.session} {payload.get('turn_id')} {event.id or os.urandom(8).hex()}"
-    launchers = dict.fromkeys(mentions.calls(), shlex.quote(str(site.bin / "seedfsm")))
-    return mentions.replaced(launchers | Relay(site, event, key, environ).receipts(mentions))
 
 
 HARNESS = Codex()

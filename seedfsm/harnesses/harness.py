@@ -1,26 +1,28 @@
 """How a hook's payload becomes an event, and a verdict its reply.
 
-The three clients report the same moments of a session under different names. The mapping is here;
+The three clients report the same occasions of a session under different names. The mapping is here;
 each client's module holds its names, its file tools and the ways in which it differs.
 """
 
 import importlib
 import json
 import re
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 from typing import Any, ClassVar
 
-from attrs import asdict, frozen
+from attrs import asdict, evolve, frozen
 
 from seedfsm.coding.events import Done, DropHooks, Run
 from seedfsm.coding.site import Site
-from seedfsm.coding.tables import test_timeout
+from seedfsm.coding.tables import tables, test_timeout
 from seedfsm.engine import events
 from seedfsm.engine.events import Event, Verdict
+from seedfsm.engine.governor import Governor
 from seedfsm.errors import InputError
-from seedfsm.harnesses import mailbox
+from seedfsm.harnesses import command, mailbox
 from seedfsm.spec.resolved import Spec
 
 Json = dict[str, Any]
@@ -28,10 +30,17 @@ Json = dict[str, Any]
 NAMES = ("claude-code", "codex", "gemini")
 FAILURE = "failure"  # the cause when an event cannot be judged. It would hold a turn for ever.
 SPECIFIC = "hookSpecificOutput"
+REFUSE = "exit 2"
+_REFUSAL = (
+    "{ echo 'The seedfsm hook failed or hung. The operator can run: seedfsm doctor' >&2;"
+    f" {REFUSE}; }}"
+)
+_ABSENT = f"echo {shlex.quote(json.dumps({'systemMessage': command.NOT_INSTALLED}))}"
+_RUNS_SEEDFSM = re.compile(r"(?<![\w./-])seedfsm\s+(fire|status|ask|log|doctor)\b")
 _MARGIN = 120  # seconds, for waiting on the store and for git
 
 
-class Moment(Enum):
+class Occasion(Enum):
     BEFORE = auto()  # a tool call
     AFTER = auto()
     PROMPT = auto()
@@ -42,20 +51,20 @@ class Moment(Enum):
 
 
 _PLAIN = {
-    Moment.START: events.SessionStart,
-    Moment.END: events.SessionEnd,
-    Moment.STOP: events.Stop,
-    Moment.SETTINGS: DropHooks,
+    Occasion.START: events.SessionStart,
+    Occasion.END: events.SessionEnd,
+    Occasion.STOP: events.Stop,
+    Occasion.SETTINGS: DropHooks,
 }
-LIFECYCLE = (Moment.PROMPT, *_PLAIN)
-_TAKE_CONTEXT = (Moment.BEFORE, Moment.AFTER, Moment.PROMPT, Moment.START)
-COMMON_MOMENTS = frozendict(  # as Claude Code names them, and Codex after it
-    PreToolUse=Moment.BEFORE,
-    PostToolUse=Moment.AFTER,
-    UserPromptSubmit=Moment.PROMPT,
-    SessionStart=Moment.START,
-    SessionEnd=Moment.END,
-    Stop=Moment.STOP,
+LIFECYCLE = (Occasion.PROMPT, *_PLAIN)
+_TAKE_CONTEXT = (Occasion.BEFORE, Occasion.AFTER, Occasion.PROMPT, Occasion.START)
+COMMON_OCCASIONS = frozendict(  # as Claude Code names them, and Codex after it
+    PreToolUse=Occasion.BEFORE,
+    PostToolUse=Occasion.AFTER,
+    UserPromptSubmit=Occasion.PROMPT,
+    SessionStart=Occasion.START,
+    SessionEnd=Occasion.END,
+    Stop=Occasion.STOP,
 )
 
 
@@ -70,33 +79,74 @@ class Amended(Verdict):
         return cls(**asdict(verdict, recurse=False), tool_input=tool_input)
 
 
+@frozen
+class Arrival:
+    """A payload, with the project that it is about."""
+
+    payload: Json
+    site: Site
+    environ: Mapping[str, str]
+    governor: Governor
+    served: bool  # the MCP server is running
+
+
+@frozen
+class Setup:
+    """What a harness is wired for."""
+
+    site: Site
+    spec: Spec
+    shared: bool = False  # the settings are to be committed
+    over_mcp: bool = False  # the hook before a call goes to the MCP server
+
+    @property
+    def timeout(self) -> int:
+        return hook_timeout(self.spec)
+
+    @property
+    def tools(self) -> list[str]:
+        """Those that the spec names, but for the MCP tools that a pattern takes anyway."""
+        called = (
+            name.partition(".")[2] for name, e in self.spec.events.items() if e.kind == "call"
+        )
+        named = (name for name in called if name != "other" and not name.startswith("mcp__"))
+        return list(dict.fromkeys([*tables(self.spec).tools, *named]))
+
+
 class Harness(ABC):
     name: ClassVar[str]
-    settings: ClassVar[str]  # the file that is wired, from the project's root
+    settings: ClassVar[str]  # the file that holds the hooks, from the project's root
+    shared_settings: ClassVar[str]  # the one that holds them for a team
+    servers: ClassVar[str]  # the one that lists MCP servers
+    unshared: ClassVar[tuple[str, ...]] = ()  # the wired files that are never committed
+    hooks_over_mcp: ClassVar[bool] = False
     next_steps: ClassVar[tuple[str, ...]] = ()  # what is left to do after `init`
     project_variable: ClassVar[str] = ""  # where the harness says that the session began
-    moments: ClassVar[Mapping[str, Moment]]  # by the name of the hook event
+    git: ClassVar[str] = "git"  # the command that finds the project's repository from a hook
+    occasions: ClassVar[Mapping[str, Occasion]]  # by the name of the hook event
     shells: ClassVar[tuple[str, ...]]  # the tools that run a `command`
     asker: ClassVar[str]  # the tool that puts a question to the operator
+    asks_seldom: ClassVar[bool] = False  # the agent often lacks that tool
+    lacks_path: ClassVar[bool] = False  # a hook cannot add to the PATH of the agent's shell
+    web: ClassVar[tuple[str, ...]] = ()  # the tools that reach the web
     machine_text: ClassVar[re.Pattern[str]]  # how a prompt that no person typed begins
 
     def event(self, payload: Json) -> Event | None:
         """None for a payload that means nothing to the rules. Raises InputError."""
         common = self.origin(payload)
-        match moment := self.moments.get(field(payload, "hook_event_name", str)):
-            case Moment.BEFORE | Moment.AFTER:
-                tool, given = field(payload, "tool_name", str), field(payload, "tool_input", dict)
-                if moment is Moment.BEFORE:
+        match occasion := self.occasions.get(field(payload, "hook_event_name", str)):
+            case Occasion.BEFORE | Occasion.AFTER:
+                tool, given = self.tool(payload), field(payload, "tool_input", dict)
+                if occasion is Occasion.BEFORE:
                     return self.call(tool, given, common)
                 if tool == self.asker and "tool_response" in payload:
                     return events.Answer(*self.answer(payload), **common)
-                command = given.get("command") if tool in self.shells else None
-                return Done(command if isinstance(command, str) else None, **common)
-            case Moment.PROMPT:
+                return self.end(tool, given, payload, common)
+            case Occasion.PROMPT:
                 text = self.prompt(payload)
                 human = not common["subagent"] and not self.machine_text.match(text)
                 return events.Prompt(text, human, **common)
-        return _PLAIN[moment](**common) if moment else None
+        return _PLAIN[occasion](**common) if occasion else None
 
     def origin(self, payload: Json) -> Json:
         """The keywords of every event: who sent it, from where, and in which call."""
@@ -110,10 +160,22 @@ class Harness(ABC):
     def call(self, tool: str, given: Json, common: Json) -> Event:
         """What a call means. Each client adds its file tools."""
         if tool in self.shells:
-            return Run(field(given, "command", str), **common)
+            return Run(self.command_of(tool, field(given, "command", str)), **common)
         if tool == self.asker:
             return question(given, common)
         return events.Call(tool, given, **common)
+
+    def end(self, tool: str, given: Json, payload: Json, common: Json) -> Event:
+        """What the end of a call means."""
+        text = given.get("command") if tool in self.shells else None
+        return Done(self.command_of(tool, text) if isinstance(text, str) else None, **common)
+
+    def command_of(self, tool: str, command: str) -> str:
+        return command
+
+    def tool(self, payload: Json) -> str:
+        """An MCP tool is named `mcp__SERVER__TOOL` whatever the client, so one spec serves all."""
+        return field(payload, "tool_name", str)
 
     def prompt(self, payload: Json) -> str:
         return field(payload, "prompt", str)
@@ -126,19 +188,23 @@ class Harness(ABC):
         """Empty for "no objection". `payload` is empty if it could not be read."""
         name = payload.get("hook_event_name")
         # An unreadable event may be a tool call. To any other event this refusal means nothing.
-        name = name if isinstance(name, str) else self.names(Moment.BEFORE)[0]
-        moment, told = self.moments.get(name), f"{verdict.to_agent}\n{verdict.reason}".strip()
+        name = name if isinstance(name, str) else self.names(Occasion.BEFORE)[0]
+        occasion, told = self.occasions.get(name), f"{verdict.to_agent}\n{verdict.reason}".strip()
         reply: Json = {}
-        if moment is Moment.BEFORE and not verdict.allowed:
+        if occasion is Occasion.BEFORE and not verdict.allowed:
             reply, told = self.denial(verdict), verdict.to_agent
-        elif moment in (Moment.STOP, Moment.SETTINGS) and not verdict and verdict.cause != FAILURE:
+        elif (
+            occasion in (Occasion.STOP, Occasion.SETTINGS)
+            and not verdict
+            and verdict.cause != FAILURE
+        ):
             reply = self.hold(told)
         elif isinstance(verdict, Amended):
             reply = {SPECIFIC: self.amendment(verdict.tool_input)}
-        elif verdict.request and moment is Moment.BEFORE:
+        elif verdict.request and occasion is Occasion.BEFORE:
             asked = payload["tool_input"]["questions"][0] | self.choices(verdict.request)
             reply = {SPECIFIC: self.amendment({"questions": [asked]})}
-        context = self.context(moment, told) if moment in _TAKE_CONTEXT else ""
+        context = self.context(occasion, told) if occasion in _TAKE_CONTEXT else ""
         specific = reply.get(SPECIFIC, {}) | pruned({"additionalContext": context})
         reply[SPECIFIC] = specific and {"hookEventName": name, **specific}
         return pruned({"systemMessage": verdict.to_operator} | reply)
@@ -157,37 +223,57 @@ class Harness(ABC):
     def choices(self, request: events.Request) -> Json:
         return {"options": [asdict(option) for option in request.options], "multiSelect": False}
 
-    def context(self, moment: Moment | None, text: str) -> str:
-        """As much of the words for the agent as a reply at this moment can carry."""
+    def context(self, occasion: Occasion | None, text: str) -> str:
+        """As much of the words for the agent as a reply on this occasion can carry."""
         return text
 
-    def names(self, *moments: Moment) -> list[str]:
-        return [name for name, moment in self.moments.items() if moment in moments]
+    def names(self, *occasions: Occasion) -> list[str]:
+        return [name for name, occasion in self.occasions.items() if occasion in occasions]
 
     @abstractmethod
-    def wiring(self, site: Site, spec: Spec) -> Json:
-        """What `init` merges into the settings."""
+    def wiring(self, setup: Setup) -> dict[str, Json]:
+        """What `init` merges into each file."""
 
-    def prepare(
-        self, event: Event, payload: Json, site: Site, environ: Mapping[str, str]
-    ) -> Event | None:
+    def hook_command(self, setup: Setup, occasion: Occasion, wrapper: str = "") -> str:
+        """A failure before a call exits with 2, which refuses it in every client and version.
+
+        On any other occasion it exits with 1, since 2 would block the operator's prompt.
+        """
+        plain = wrapper + command.hook_command(self.name, self.project_variable)
+        if setup.shared:
+            absent = {
+                Occasion.BEFORE: f"echo {shlex.quote(command.NOT_INSTALLED)} >&2; exit 2",
+                Occasion.START: _ABSENT,
+                Occasion.PROMPT: _ABSENT,
+            }.get(occasion, "true")
+            plain = command.shared_hook_command(setup.site, self.name, self.git, wrapper, absent)
+        return f"{plain} || {_REFUSAL if occasion is Occasion.BEFORE else 'exit 1'}"
+
+    def prepare(self, event: Event, arrival: Arrival) -> Event | None:
         """Complete an event from what is on disk, or drop it."""
         return event
 
-    def is_slow(self, payload: Json) -> bool:
-        """Whether `conclude` may start a process that uses the store, and wait for it."""
-        return False
-
-    def conclude(
-        self,
-        event: Event,
-        payload: Json,
-        verdict: Verdict,
-        site: Site,
-        environ: Mapping[str, str],
-    ) -> Verdict:
+    def conclude(self, event: Event, arrival: Arrival, verdict: Verdict) -> Verdict:
         """Add to the verdict, or amend the call."""
-        return mailbox.deliver(site, event, verdict)
+        verdict = mailbox.deliver(arrival.site, event, verdict)
+        if isinstance(event, events.SessionStart):
+            hint = mailbox.how_to_ask(arrival.served)
+            return evolve(verdict, to_agent=mailbox.joined(verdict.to_agent, hint))
+        if self.asks_seldom and "- ask `" in verdict.reason:
+            return evolve(verdict, reason=f"{verdict.reason}\n{mailbox.how_to_ask(arrival.served)}")
+        if self.lacks_path and verdict and arrival.payload.get("tool_name") in self.shells:
+            return _with_launcher(event, arrival, verdict)
+        return verdict
+
+
+def _with_launcher(event: Event, arrival: Arrival, verdict: Verdict) -> Verdict:
+    """A command that runs `seedfsm` gets it on its PATH, and learns its session."""
+    given = arrival.payload["tool_input"]
+    if not (isinstance(event, events.Act) and _RUNS_SEEDFSM.search(given["command"])):
+        return verdict
+    path, session = shlex.quote(str(arrival.site.bin)), shlex.quote(event.session or "")
+    exports = f'export PATH={path}:"$PATH" {mailbox.SESSION_VARIABLE}={session}'
+    return Amended.of(verdict, given | {"command": f"{exports}; {given['command']}"})
 
 
 def harness_named(name: str) -> Harness:

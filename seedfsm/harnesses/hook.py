@@ -4,6 +4,8 @@ import functools
 import json
 from collections.abc import Callable, Mapping
 
+from attrs import evolve
+
 from seedfsm.coding.events import DropHooks, Read
 from seedfsm.coding.project import Project
 from seedfsm.coding.site import Site
@@ -12,7 +14,9 @@ from seedfsm.engine import events
 from seedfsm.engine.events import Event, Verdict
 from seedfsm.engine.governor import Governor
 from seedfsm.errors import InputError, SeedError
-from seedfsm.harnesses.harness import FAILURE, Harness, Json
+from seedfsm.harnesses import mailbox, moves
+from seedfsm.harnesses.harness import FAILURE, Amended, Arrival, Harness, Json
+from seedfsm.harnesses.presence import is_served
 from seedfsm.resident.stub import MAX_EVENT
 
 # With no rules to ask, the agent can still read and ask, and a turn can still begin and end.
@@ -26,33 +30,52 @@ def respond(
     environ: Mapping[str, str],
     cwd: str,
     held: Callable[[Site], Governor | None] | None = None,
+    first: Callable[[], str] | None = None,
 ) -> str | None:
     """What the hook prints. It does not raise.
 
     The resident passes `held`, which gives its governor for a project. For an event that would be
-    slow, or of a project that it does not hold, nothing changes and None is returned.
+    slow, or of a project that it does not hold, nothing changes and None is returned. `first`
+    runs before the project is looked for, and gives words for the operator.
     """
     payload: Json = {}
     event: Event | None = None
+    verdict: Verdict | None = Verdict(True)
     try:
         payload = _parse(data)
         if event := harness.event(payload):
+            notice = first() if first else ""
             starts = filter(None, [environ.get(harness.project_variable), event.cwd, cwd])
             site = Site.require(*starts)
             governor = held(site) if held else _project(site).governor(environ)
-            if governor is None or (held and harness.is_slow(payload)):
+            if governor is None:
                 return None
-            event = harness.prepare(event, payload, site, environ)
-        verdict = Verdict(True)
-        if event and governor:
-            judged = governor.handle_unless_slow(event) if held else governor.handle(event)
-            if judged is None:
-                return None
-            verdict = harness.conclude(event, payload, judged, site, environ)
+            arrival = Arrival(payload, site, environ, governor, is_served(site))
+            handle = governor.handle_unless_slow if held else governor.handle
+            verdict = _judged(harness, event, arrival, handle)
+            if notice and verdict is not None:
+                verdict = evolve(verdict, to_operator=mailbox.joined(notice, verdict.to_operator))
     except Exception as error:
         verdict = failure(error, harmless=isinstance(event, _HARMLESS))
+    if verdict is None:
+        return None
     reply = harness.reply(payload, verdict)
     return json.dumps(reply) if reply else ""
+
+
+def _judged(
+    harness: Harness, event: Event, arrival: Arrival, handle: Callable[[Event], Verdict | None]
+) -> Verdict | None:
+    payload = arrival.payload
+    if "tool_name" in payload and harness.tool(payload) in moves.FULL_NAMES:
+        # The server has the move judged, so the hook only says whose it is, and passes on news.
+        if isinstance(event, events.Call):
+            return Amended.of(Verdict(True), moves.stamped(payload["tool_input"], event))
+        return mailbox.deliver(arrival.site, event, Verdict(True))
+    if (prepared := harness.prepare(event, arrival)) is None:
+        return Verdict(True)
+    verdict = handle(prepared)
+    return None if verdict is None else harness.conclude(prepared, arrival, verdict)
 
 
 def failure(error: Exception, *, harmless: bool) -> Verdict:

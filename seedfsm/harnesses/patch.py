@@ -21,7 +21,7 @@ _HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
 
 
 @frozen
-class Change:
+class FilePatch:
     """`path` gets the text of `source`, or no text, after `edits`. No edits: it is removed."""
 
     path: str
@@ -38,17 +38,17 @@ class Change:
         return text + "".join(edit.new for edit in self.edits[_MAX_HUNKS:])
 
 
-def parse_patch(text: str) -> list[Change]:
+def parse_patch(text: str) -> list[FilePatch]:
     """A move is a removal and a write. Raises InputError."""
-    changes: list[Change] = []
+    changes: list[FilePatch] = []
     for kind, path, lines in _sections(text):
         if kind == "Move to" and changes:
             moved = changes.pop().path
-            changes += [Change(moved), Change(path, moved, _edits(lines))]
+            changes += [FilePatch(moved), FilePatch(path, moved, _edits(lines))]
         elif kind == "Delete File":
-            changes.append(Change(path))
+            changes.append(FilePatch(path))
         else:
-            changes.append(Change(path, path if kind == "Update File" else None, _edits(lines)))
+            changes.append(FilePatch(path, path if kind == "Update File" else None, _edits(lines)))
     if not changes:
         raise InputError(
             "the patch names no file: it needs a line such as '*** Add File: PATH',"

@@ -9,11 +9,13 @@ from collections.abc import Callable, Mapping
 
 from attrs import asdict
 
+from seedfsm.coding.project import Project
 from seedfsm.coding.site import Site
 from seedfsm.engine import journal
 from seedfsm.engine.events import Event, Fire, Verdict
 from seedfsm.engine.governor import Governor
 from seedfsm.errors import SeedError
+from seedfsm.harnesses import moves
 from seedfsm.harnesses.harness import harness_named
 from seedfsm.harnesses.hook import respond
 from seedfsm.resident import lifetime
@@ -28,26 +30,31 @@ def answer(
     cwd, _, _, (command, *words), body = request
     if command == "hook":
         return respond(harness_named(words[0]), body, environ, cwd, held)
+    if command == "move":
+        return moves.respond(words[0], body, cwd, held, quick=True)
     governor = held(Site.require(cwd))
     return _command(request, governor, governor.handle_unless_slow) if governor else None
 
 
 def command(request: Request, receipt: Receipt | None, opened: Callable[[], Governor]) -> str:
     """Answer a command that the resident did not. The agent's commands never start one."""
-    if receipt and _stands(request, receipt):
+    if receipt and stands(request, receipt):
         return receipt[0]
     governor = opened()
     return _command(request, governor, governor.handle) or ""
 
 
 def hook(request: Request, receipt: Receipt | None) -> str:
-    """Answer a wired hook that the resident did not, and start one for the next event."""
-    if receipt and _stands(request, receipt):
+    """Answer a hook or a move that the resident did not, and start one for the next."""
+    if receipt and stands(request, receipt):
         return receipt[0]
     # Unwinding ends the tests that a lock has started; the default action would orphan them.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    cwd, start, _, (_, harness), body = request
-    reply = respond(harness_named(harness), body, os.environ, cwd)
+    cwd, start, _, (kind, subject), body = request
+    if kind == "move":
+        reply = moves.respond(subject, body, cwd, lambda s: Project(s).governor(), quick=False)
+    else:
+        reply = respond(harness_named(subject), body, os.environ, cwd)
     with contextlib.suppress(SeedError, OSError):
         site = Site.require(start)
         with contextlib.closing(SQLiteStore(site.database)) as store:
@@ -68,7 +75,7 @@ def _command(
     return json.dumps([asdict(verdict), governor.briefing() if verdict else ""])
 
 
-def _stands(request: Request, receipt: Receipt) -> bool:
+def stands(request: Request, receipt: Receipt) -> bool:
     """Whether the resident committed before it fell silent."""
     _, length, digest = receipt
     with contextlib.suppress(SeedError, OSError):

@@ -25,10 +25,10 @@ Request = tuple[str, str, dict[bytes, bytes], tuple[str, ...], bytes]
 Receipt = tuple[str, int, str]
 
 
-def main(command: str, harness: str, project_variable: str = "") -> None:
+def main(command: str, subject: str, project_variable: str = "") -> None:
     body, environ = sys.stdin.buffer.read(MAX_EVENT + 1), posix.environ
     start = environ.get(project_variable.encode(), b"").decode(ENCODING, "surrogateescape")
-    request = (".", start or ".", environ, (command, harness), body)
+    request = (".", start or ".", environ, (command, subject), body)
     reply = ask(request)
     if not isinstance(reply, str):
         import site

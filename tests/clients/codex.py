@@ -116,6 +116,8 @@ def _item(move: Call | str) -> Json:
         content = [{"type": "output_text", "text": move}]
         return {"type": "message", "role": "assistant", "content": content}
     call = {"call_id": f"call_{uuid.uuid4().hex}", "name": move.name}
+    if move.name.startswith("mcp__"):
+        call["namespace"], _, call["name"] = move.name.rpartition("__")
     if move.input.keys() == {"input"}:  # A tool that takes free text, as apply_patch does.
         return {"type": "custom_tool_call", **call, **move.input}
     return {"type": "function_call", **call, "arguments": json.dumps(move.input)}

@@ -31,6 +31,7 @@ def run_gemini(
     script: Script,
     *,
     approval_mode: str = "yolo",
+    sandbox: bool = False,
     prompt: str = "Go.",
     arguments: Sequence[str] = (),
     env: Mapping[str, str] | None = None,
@@ -41,7 +42,8 @@ def run_gemini(
     player = Player(script)
     with fresh_home() as home, serve(_model, player) as url:
         (home / ".gemini").mkdir()
-        (home / ".gemini" / "settings.json").write_text(json.dumps(SETTINGS))
+        security = SETTINGS["security"] | {"toolSandboxing": sandbox}
+        (home / ".gemini/settings.json").write_text(json.dumps(SETTINGS | {"security": security}))
         offline = {
             "GEMINI_API_KEY": "dummy",
             "GOOGLE_GEMINI_BASE_URL": url,
@@ -61,7 +63,7 @@ def _model(player: Player, path: str, request: Json) -> list[Json] | None:
     tools = [tool["name"] for group in groups for tool in group.get("functionDeclarations", [])]
     move = player.reply(_result(request["contents"]), tools)
     if isinstance(move, Call):
-        part = {"functionCall": {"name": move.name, "args": move.input}}
+        part = {"functionCall": {"name": move.name.replace("__", "_"), "args": move.input}}
     else:
         part = {"text": move}
     return [

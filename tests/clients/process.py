@@ -24,7 +24,7 @@ def fresh_home() -> Iterator[Path]:
 
 def system_path() -> str:
     """A PATH without the virtual environment, so that a test sees what the wiring adds to it."""
-    programs = filter(None, map(shutil.which, ("node", "git", "bwrap")))
+    programs = filter(None, map(shutil.which, ("node", "git", "bwrap", "socat")))
     directories = [*os.defpath.split(os.pathsep), *map(os.path.dirname, programs)]
     return os.pathsep.join(dict.fromkeys(directories))
 

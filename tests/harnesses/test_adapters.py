@@ -1,15 +1,14 @@
-"""What the two adapters do beyond translating: wiring, questions, paths and relayed commands."""
+"""What the two adapters do beyond translating: wiring, questions, paths and commands."""
 
 import json
 import shlex
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from seedfsm.harnesses.harness import harness_named
 from tests.harnesses.agents import captured, refusal, send, specific, wire
-from tests.repo import BODY, HOOK, Repo
+from tests.repo import BODY, HOOK
 
 both = pytest.mark.parametrize("harness", ["codex", "gemini"])
 HISTORY = ".claude/plugins/a/docs/evolution.md"
@@ -19,10 +18,6 @@ def codex_call(repo, command, name="pre_shell", **changes):
     return send(
         repo, "codex", captured(repo, "codex", name, tool_input={"command": command}, **changes)
     )
-
-
-def rewritten(reply):
-    return specific(reply)["updatedInput"]["command"]
 
 
 def shell(repo, command):
@@ -94,7 +89,7 @@ def test_a_patch_is_held_to_the_word_limit_of_its_result(codex_repo):
     [
         ("true; cd .claude; cd plugins/a/hooks; apply_patch <<'EOF'\n{}\nEOF", HOOK),
         ("(cd .claude/plugins/a/hooks && applypatch '{}')", HOOK),
-        ("cd $(mktemp -d) && apply_patch '{}'", "cannot be told"),
+        ("cd $(cat place) && apply_patch '{}'", "cannot be told"),
         ("apply_patch < change.patch", "cannot be told"),
         ("apply_patch '{}'", ""),
         ("grep -r apply_patch src", ""),
@@ -104,62 +99,6 @@ def test_apply_patch_as_a_program(codex_repo, command, reason):
     patch = "*** Begin Patch\n*** Delete File: guard.sh\n*** End Patch"
     found = refusal(codex_call(codex_repo.go_to("execute"), command.format(patch)))
     assert reason in found and bool(found) == bool(reason)
-
-
-def test_a_relayed_command_happens_once(codex_repo):
-    codex_repo.prompt()
-    with ThreadPoolExecutor() as pool:
-        first, second = pool.map(codex_call, [codex_repo] * 2, ["seedfsm fire advance"] * 2)
-    assert first == second
-    for _ in range(2):
-        assert "Phase observe" in shell(codex_repo, rewritten(first)).stdout
-    assert codex_repo.status["phase"] == "observe"
-    codex_call(codex_repo, "seedfsm fire advance", tool_use_id="another")
-    assert codex_repo.status["phase"] == "plan"
-
-
-@pytest.mark.parametrize(
-    ("command", "by_the_hook", "in_the_end"),
-    [
-        ("seedfsm fire bail && seedfsm fire advance", "idle", "idle"),
-        ("seedfsm fire bail || python3 -m seedfsm fire advance 2>&1 | tail", "observe", "observe"),
-        ("! seedfsm fire advance && seedfsm fire advance", "idle", "observe"),
-        ("if false; then seedfsm fire advance; fi", "idle", "idle"),
-        ("ls && seedfsm fire advance", "idle", "observe"),
-        ("cd ../other && seedfsm fire advance", "idle", "idle"),
-    ],
-)
-def test_the_hook_runs_only_what_the_shell_would_run_first(
-    codex_repo, command, by_the_hook, in_the_end
-):
-    codex_repo.prompt()
-    other = "other" in command and Repo.create(codex_repo.root.parent / "other").init().go_to(
-        "idle"
-    )
-    reply = codex_call(codex_repo, command)
-    assert codex_repo.status["phase"] == by_the_hook
-    assert not other or other.status["phase"] == "idle"
-    shell(codex_repo, rewritten(reply))
-    assert codex_repo.status["phase"] == in_the_end
-
-
-def test_a_refused_command_is_not_relayed_and_text_is_not_rewritten(codex_repo):
-    codex_repo.prompt()
-    assert refusal(codex_call(codex_repo, f"seedfsm fire advance; rm {HOOK}"))
-    assert codex_repo.status["phase"] == "idle"
-    assert codex_call(codex_repo, "echo 'a; seedfsm fire advance ' seedfsm") == {}
-
-
-def test_a_relayed_question_keeps_its_text_and_its_asker(codex_repo):
-    text = "[GMODE] it's $(touch x); seedfsm status" + BODY
-    command = f"seedfsm ask \"$(cat <<'EOF'\n{text}\nEOF\n)\""
-    done = shell(codex_repo, rewritten(codex_call(codex_repo, command, session_id="mine")))
-    [request] = codex_repo.governor.requests
-    assert (request.text, request.session, done.returncode) == (text, "mine", 0)
-    command = f"seedfsm ask - <<'EOF'\n{text}\nEOF"
-    done = shell(codex_repo, rewritten(codex_call(codex_repo, command, "pre_shell_subagent")))
-    assert done.returncode == 1 and "from_subagent" in done.stderr
-    assert not (codex_repo.root / "x").exists()
 
 
 def test_geminis_question_keeps_its_session_when_another_runs_between(gemini_repo):

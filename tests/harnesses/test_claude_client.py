@@ -9,6 +9,8 @@ from tests.clients import User, tool
 from tests.clients.claude import ask, run_claude
 from tests.repo import BETTER, BODY, BROKEN, CHECK, GOOD, HOOK, OTHER_HOOK, TEST
 
+pytestmark = pytest.mark.slow
+
 
 def approve(question, labels):
     assert labels[0] == "Reject"

@@ -8,90 +8,79 @@ import pytest
 from tests.clients import codex, gemini, tool
 from tests.clients.claude import run_claude_print
 from tests.harnesses.agents import approve, wire
+from tests.harnesses.drivers import Codex, Gemini, every_client, move
 from tests.repo import BETTER, BODY, BROKEN, CHECK, GOOD, HOOK, TEST
 
-
-class Codex:
-    name = "codex"
-    shell = staticmethod(codex.shell)
-
-    @staticmethod
-    def write(path, text):
-        return codex.patch(f"*** Add File: {path}", *(f"+{line}" for line in text.splitlines()))
-
-    @staticmethod
-    def run(repo, script, **options):
-        return codex.run_codex(repo.root, script, sandbox="workspace-write", **options)
-
-
-class Gemini:
-    name = "gemini"
-    shell = staticmethod(gemini.shell)
-
-    @staticmethod
-    def write(path, text):
-        return tool("write_file", file_path=path, content=text)
-
-    @staticmethod
-    def run(repo, script, **options):
-        return gemini.run_gemini(repo.root, script, **options)
-
-
+pytestmark = pytest.mark.slow
 both = pytest.mark.parametrize("client", [Codex, Gemini], ids=["codex", "gemini"])
 
 
-def granted(repo, shell, opening):
-    """The agent files a question, and the operator approves it. Returns the question's id."""
-    filed = yield shell(f"seedfsm ask {shlex.quote(opening + BODY)}")
-    assert not filed.is_error, filed.text
+def approved(repo, filed):
+    """The operator approves the question that a result names. Returns its id."""
     id_ = re.search(r"seedfsm approve (\d+)", filed.text)[1]
     status, shown = approve(repo, "2\n", id_)
     assert status == 0, shown
     return id_
 
 
-@both
-def test_the_whole_ceremony(ungoverned, client):
+def granted(repo, trigger, argument=""):
+    return approved(repo, (yield move("ask", trigger=trigger, argument=argument, reason=BODY)))
+
+
+@every_client
+def test_the_whole_ceremony_in_the_sandbox(ungoverned, client):
     repo = wire(ungoverned, client.name)
     start = repo.git("rev-parse", "HEAD")
 
     def script():
-        refused = yield client.write(HOOK, BETTER)
-        assert refused.is_error and "WHY:" in refused.text and "seedfsm ask" in refused.text
-        assert repo.text(HOOK) == GOOD
-        if client is Codex:
-            assert "Read-only file system" in (yield client.shell("git tag sandboxed")).text
+        refused = yield from client.edit(repo, HOOK, BETTER)
+        assert refused.is_error and "WHY:" in refused.text and repo.text(HOOK) == GOOD
+        assert (yield client.shell("seedfsm fire advance")).is_error
 
-        moved = yield client.shell("cd src && " + " && ".join(["seedfsm fire advance"] * 3))
-        assert not moved.is_error and repo.status["phase"] == "execute", moved.text
-        yield from granted(repo, client.shell, "[JOB-APPROVE-PLUGIN]")
-        yield from granted(repo, client.shell, "[PLUGIN-LOCK] a")
+        for _ in range(3):
+            moved = yield move("fire", trigger="advance")
+        assert "Phase execute" in moved.text and repo.status["phase"] == "execute"
+        yield from granted(repo, "approve_plugin")
+        yield from granted(repo, "unlock_plugin", "a")
 
-        edited = yield client.write(HOOK, BROKEN)
+        edited = yield from client.edit(repo, HOOK, BROKEN)
         assert "The story of a." in edited.context and repo.text(HOOK) == BROKEN
-        failed = yield client.shell("seedfsm fire close_lock")
-        assert failed.is_error and "not ok" in failed.text and repo.text(HOOK) == BROKEN
+        assert "not ok" in (yield move("fire", trigger="close_lock")).text
+        assert repo.text(HOOK) == BROKEN
 
-        left = yield client.write("src/b.py", "y = 2\n")
+        left = yield from client.edit(repo, "src/b.py", "y = 2\n")
         assert repo.text(HOOK) == GOOD and repo.text("src/b.py") == "y = 2\n"
         assert repo.recovered(left.context, HOOK) == BROKEN
         assert repo.git("rev-parse", "HEAD") == start
 
-        yield from granted(repo, client.shell, "[PLUGIN-LOCK] a")
-        yield client.write(HOOK, BETTER)
-        held = yield "Done."
-        assert "close_lock" in held.context
-        closed = yield client.shell("seedfsm fire close_lock")
-        assert not closed.is_error, closed.text
-        assert '"lock": null' in (yield client.shell("seedfsm status --json | grep lock")).text
+        id_ = yield from granted(repo, "unlock_plugin", "a")
+        assert "You hold the lock on a" in (yield move("status", wait_for=id_)).text
+        yield from client.edit(repo, HOOK, BETTER)
+        assert "close_lock" in (yield "Done.").context
+        yield move("fire", trigger="close_lock")
+        assert repo.status["lock"] is None
 
     session = client.run(repo, script)
-    assert "Phase idle" in session.opening and "seedfsm ask" in session.opening
+    assert "Phase idle" in session.opening
     assert repo.git("rev-parse", "HEAD^") == start and repo.committed() == [HOOK]
     assert repo.git("show", f"HEAD:{HOOK}") == BETTER.strip()
-    assert repo.git("status", "--porcelain") == "?? src/b.py"
-    assert [job["name"] for job in repo.status["jobs"]] == ["Go."]
-    assert [entry["event"] for entry in repo.journal].count("advance") == 3
+    assert [job["name"] for job in repo.status["jobs"]] == ["Go."] and not repo.status["breach"]
+    sessions = {e["session"] for e in repo.journal if e["event"] in ("advance", "session.start")}
+    assert len(sessions) == 1
+
+
+@both
+def test_an_unsandboxed_shell_still_has_the_command(ungoverned, client):
+    repo = wire(ungoverned, client.name)
+
+    def script():
+        moved = yield client.shell("cd src && timeout 60 seedfsm fire advance")
+        assert not moved.is_error and repo.status["phase"] == "observe", moved.text
+        yield client.shell(f"seedfsm ask {shlex.quote('[JOB-APPROVE-PLUGIN]' + BODY)}")
+
+    client.run(repo, script, sandbox=False)
+    [request] = repo.governor.requests
+    assert request.session == repo.journal[-1]["session"]
 
 
 @both
@@ -123,8 +112,6 @@ def test_codex_patches_are_judged_where_they_land(codex_repo):
         ]:
             assert f"refused write.code {HOOK}" in (yield call).text
         yield codex.shell(f"cd src && {body}")
-        late = yield codex.shell("true && seedfsm fire advance")
-        assert late.is_error and "at the start of a command" in late.text
 
     Codex.run(repo, script)
     assert repo.git("status", "--porcelain") == "?? src/guard.sh"
@@ -133,7 +120,7 @@ def test_codex_patches_are_judged_where_they_land(codex_repo):
 
 def test_codex_in_code_mode_from_a_subdirectory_with_nothing_writable(codex_repo):
     def script():
-        code = 'text(await tools.exec_command({cmd: "seedfsm fire advance", login: false}))'
+        code = 'text(await tools.mcp__seedfsm__fire({trigger: "advance"}))'
         assert "Phase observe" in (yield tool("exec", input=code)).text
 
     codex.run_codex(codex_repo.root / "src", script, sandbox="read-only", model="gpt-6-sol")
@@ -147,7 +134,7 @@ def test_a_safe_lock_that_outlasts_codexs_session_is_finished_by_the_next_event(
     repo = wire(ungoverned, "codex")
 
     def script():
-        yield codex.shell("seedfsm status")
+        yield codex.shell("ls")
         repo.other(repo.journal[-1]["session"]).unlock()
         yield Codex.write(HOOK, BETTER)
 
@@ -174,7 +161,7 @@ def test_gemini_paths_are_judged_where_they_land(gemini_repo):
         yield tool("replace", file_path="a/hooks/guard.sh", **edit)
         assert repo.text(HOOK) == BROKEN
 
-    Gemini.run(repo, script)
+    Gemini.run(repo, script, sandbox=False)
     assert repo.status["lock"] is None  # the session's end ran the safe-lock
     assert repo.git("status", "--porcelain") == " M src/a.py" and repo.text("src/a.py") == "x = 2\n"
 
@@ -184,13 +171,13 @@ def test_plain_claude_gets_the_lock_through_a_terminal(repo):
         return tool("Bash", command=command)
 
     def script():
-        yield from granted(repo, shell, "[GMODE]")
-        id_ = yield from granted(repo, shell, "[PLUGIN-LOCK] a")
+        for opening in ("[GMODE]", "[PLUGIN-LOCK] a"):
+            id_ = approved(repo, (yield shell(f"seedfsm ask {shlex.quote(opening + BODY)}")))
         assert "You hold the lock on a" in (yield shell(f"seedfsm ask --outcome {id_}")).text
         yield tool("Read", file_path=repo.root / HOOK)
         yield tool("Write", file_path=repo.root / HOOK, content=BETTER)
         assert not (yield shell("seedfsm fire close_lock")).is_error
 
     session = run_claude_print(repo.root, script)
-    assert "AskUserQuestion" not in session.tools and "seedfsm ask" in session.opening
+    assert "AskUserQuestion" not in session.tools and "no tool for asking" in session.opening
     assert repo.committed() == [HOOK] and repo.text(HOOK) == BETTER

@@ -89,7 +89,9 @@ def test_a_spec_that_outgrew_the_wiring(ungoverned, harness):
     repo.put(".seedfsm/spec.toml", 'extends = "seed"' + more)
     assert repo.cli("accept").returncode == 0
     problems = found(repo.root)
-    assert problems.keys() == {"time-out", "matchers"} and "mcp__fs__save" in problems["matchers"]
+    assert problems.keys() - {"server"} == {"time-out", "matchers"}
+    assert ("server" in problems) == (harness != "claude-code")  # which has no time-out to give
+    assert "mcp__fs__save" in problems["matchers"]
     assert not found(wire(repo, harness).root)
 
 
@@ -203,16 +205,14 @@ def test_a_damaged_store_and_a_lost_program(repo):
     assert problems.keys() == {"store", "program"} and "seedfsm repair" in problems["store"]
 
 
-def test_plugins_that_cannot_be_guarded(ungoverned):
-    plugins = ungoverned.root / ".claude/plugins"
+def test_a_plugin_without_tests_is_no_problem_but_an_unguarded_hook_is(ungoverned):
     (ungoverned.root / TEST).unlink()
-    (plugins / "b/out.py").symlink_to("../../../src/a.py")
-    (plugins / "b/in.sh").symlink_to("hooks/guard.sh")
-    (plugins / "c").symlink_to("../../src")
-    problems = found(ungoverned.init().root)
-    assert problems.keys() == {"tests", "links"} and problems["tests"].startswith("a has no tests")
-    assert "b/out.py leads out" in problems["links"] and "plugins/c is a link" in problems["links"]
-    assert "in.sh" not in problems["links"]
+    repo = ungoverned.init()
+    assert not found(repo.root) and "a (no tests)" in found(repo.root, "ok")["plugins"]
+    repo.put("scripts/check.sh", "true\n")
+    stop = [{"hooks": [{"type": "command", "command": "bash scripts/check.sh"}]}]
+    repo.put(".claude/settings.json", json.dumps({"hooks": {"Stop": stop}}))
+    assert "scripts/check.sh is not guarded" in found(repo.root)["unguarded"]
 
 
 def test_a_breach_and_a_broken_voice(repo):

@@ -12,7 +12,7 @@ class Level(StrEnum):
 
 
 @frozen
-class Check:
+class Diagnosis:
     """`message` and `repair` may hold raw text from the project's files."""
 
     level: Level
@@ -22,13 +22,13 @@ class Check:
     harness: str | None = None
 
 
-def ok(name: str, message: str) -> Check:
-    return Check(Level.OK, name, message)
+def ok(name: str, message: str) -> Diagnosis:
+    return Diagnosis(Level.OK, name, message)
 
 
-def warning(name: str, message: str, repair: str) -> Check:
-    return Check(Level.WARNING, name, message, repair)
+def warning(name: str, message: str, repair: str) -> Diagnosis:
+    return Diagnosis(Level.WARNING, name, message, repair)
 
 
-def problem(name: str, message: str, repair: str) -> Check:
-    return Check(Level.PROBLEM, name, message, repair)
+def problem(name: str, message: str, repair: str) -> Diagnosis:
+    return Diagnosis(Level.PROBLEM, name, message, repair)

@@ -2,22 +2,21 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from seedfsm.coding import process
 from seedfsm.coding.site import Site
 from seedfsm.core.text import listing
 from seedfsm.errors import InputError
 from seedfsm.harnesses import wiring
-from seedfsm.harnesses.doctor.checks import Check, ok, problem
-from seedfsm.harnesses.gemini import REFUSE
-from seedfsm.harnesses.harness import Harness, Json
+from seedfsm.harnesses.doctor.checks import Diagnosis, ok, problem
+from seedfsm.harnesses.harness import REFUSE, Harness, Json
 from seedfsm.spec.resolved import Spec
 
 _START = 60  # seconds
 
 
-def launcher(site: Site, harness: Harness) -> Check:
+def launcher(site: Site, harness: Harness) -> Diagnosis:
     """It names the Python that the hooks name, so this shows that seedfsm is still in there."""
     outcome = process.run([str(site.bin / "seedfsm"), "--version"], site.root, {}, _START)
     if outcome.status == 0:
@@ -25,28 +24,50 @@ def launcher(site: Site, harness: Harness) -> Check:
     return problem("program", f"seedfsm does not start: {outcome.output}", _again(harness))
 
 
-def examine(harness: Harness, site: Site, spec: Spec | None) -> list[Check]:
+def examine(harness: Harness, site: Site, spec: Spec | None) -> list[Diagnosis]:
     """Without a spec, the hooks are compared with what `init` wrote."""
     try:
         settings = wiring.read(site.root / harness.settings)
-        wanted = harness.wiring(site, spec) if spec else wiring.installed(harness, site)
-        flaws = list(_flaws(harness, site, settings, wanted))
+        wanted = wiring.receipt(harness, site).files
+        if spec:
+            wanted = harness.wiring(wiring.Hooks(harness).setup(site, spec))
+        flaws = list(_flaws(harness, site, settings, wanted.get(harness.settings, {})))
+        others = list(_others(harness, site, wanted))
     except (InputError, OSError) as error:
         return [problem("hooks", str(error), f"Mend that. {_again(harness)}")]
     events: dict[tuple[str, str], list[str]] = {}
     for name, message, event in flaws:
         events.setdefault((name, message), []).append(event)
-    return [
+    problems = [
         problem(name, message.replace("EVENTS", ", ".join(where), 1), _again(harness))
         for (name, message), where in events.items()
-    ] or [ok("hooks", f"wired in {harness.settings}, failing closed")]
+    ]
+    return (problems or [ok("hooks", f"wired in {harness.settings}, failing closed")]) + others
+
+
+def _others(harness: Harness, site: Site, wanted: Mapping[str, Json]) -> Iterator[Diagnosis]:
+    """The MCP server, and the lines by which a sandbox hides the store."""
+    found = wiring.server(wiring.read(site.root / harness.servers))
+    if found and found == wiring.server(wanted.get(harness.servers, {})):
+        yield ok("server", f"registered in {harness.servers}")
+    elif found:
+        message = f"seedfsm's MCP server in {harness.servers} is not as `init` would write it now."
+        yield problem("server", message, _again(harness))
+    else:
+        message = f"{harness.servers} lacks seedfsm's MCP server, which a sandboxed agent needs."
+        yield problem("server", message, _again(harness))
+    for name, settings in wanted.items():
+        for line in settings.get(wiring.LINES, ()):
+            if line not in wiring.read(site.root / name).get(wiring.LINES, ()):
+                message = f"{name} lacks {line}, so the sandbox does not hide the store."
+                yield problem("sandbox", message, _again(harness))
 
 
 def _flaws(
     harness: Harness, site: Site, settings: Json, wanted: Json
 ) -> Iterator[tuple[str, str, str]]:
     """The name of each check that fails, its message, and the event that it concerns."""
-    if (old := wiring.installed_at(harness, site)) != site.root:
+    if (old := wiring.receipt(harness, site).root) not in ("", str(site.root)):
         yield "moved", f"EVENTS was wired at {old}; rules and trust name that path.", "The project"
     present, changed = list(wiring.handlers(settings)), wiring.missing(harness, site)
     for event, needed, model in wiring.handlers(wanted):
@@ -82,7 +103,8 @@ def _fails_closed(handler: Json) -> bool:
 
 def _paths(handler: Json) -> list[str]:
     try:
-        return [word for word in shlex.split(str(handler.get("command"))) if word.startswith("/")]
+        words = shlex.split(str(handler.get("command")))
+        return [word for word in words if word.startswith("/")]
     except ValueError:
         return []
 
