@@ -1,69 +1,31 @@
-"""The examples of paths and commands, tried on an empty project."""
+"""Examples pin what happens before a step, where the proof does not look."""
 
-import posixpath
 from collections.abc import Iterator
 
-from attrs import astuple
+from attrs import asdict, fields_dict
 
+from seedfsm.check.domain import domain_of
 from seedfsm.check.report import Violation
-from seedfsm.coding.disk import Disk
-from seedfsm.coding.surfaces import Atlas, Location, Places
-from seedfsm.coding.tables import examples, tables
+from seedfsm.spec.model import Examples
 from seedfsm.spec.resolved import Spec
-
-_ELSEWHERE = {
-    "{store}": "/project/.git/seedfsm",
-    "{git}": "/git",
-    "{program}": "/program",
-    "{config}": "/config",
-}
-_PLACES = Places(others=tuple(_ELSEWHERE.items()))
-_ANCHORS = {"{home}": _PLACES.home, **_ELSEWHERE}
+lazy from seedfsm.core import fact_examples
 
 
 def count_examples(spec: Spec) -> int:
-    return sum(map(len, astuple(spec.examples, recurse=False)))
+    tables = asdict(spec.examples, recurse=False)
+    of_domain = (tables[name] for name in tables.keys() - fields_dict(Examples).keys())
+    return sum(map(len, [*spec.examples.facts.values(), *of_domain]))
 
 
 def failed_examples(spec: Spec) -> Iterator[Violation]:
-    for table, key, expected, found in (*_paths(spec), *_commands(spec)):
+    yield from failed_facts(spec)
+    domain = domain_of(spec)
+    for table, key, expected, found in domain.tried_examples(spec) if domain else ():
         if found != expected:
             message = f"{key!r} should give {expected!r}, and gives {found!r}"
             yield Violation(f"examples.{table}", "example", message)
 
 
-def _absolute(path: str) -> str:
-    anchor, slash, rest = path.partition("/")
-    path = _ANCHORS.get(anchor, anchor) + slash + rest
-    return posixpath.normpath(posixpath.join(_PLACES.project, path))
-
-
-def _paths(spec: Spec) -> Iterator[tuple[str, str, object, object]]:
-    atlas = Atlas(spec, _PLACES)
-
-    def locate(path: str) -> Location:
-        return atlas.locate(_absolute(path))
-
-    for path, surface in examples(spec).paths.items():
-        yield "paths", path, surface, locate(path).surface
-    for path, watched in examples(spec).watched.items():
-        yield "watched", path, watched, atlas.is_sealed(locate(path))
-    suite, settings = tables(spec).suite, tables(spec).harness_settings
-    for path, is_run in examples(spec).tests.items():
-        yield "tests", path, is_run, atlas.matches((*suite.scripts, *suite.pytest), path)
-    for path, keys in examples(spec).compared.items():
-        compared = settings[path].compared if path in settings else ()
-        yield "compared", path, list(keys), [key for key in keys if key in compared]
-
-
-def _commands(spec: Spec) -> Iterator[tuple[str, str, object, object]]:
-    # The shell's grammar is slow to import, and `import seedfsm` imports the checker.
-    from seedfsm.coding.shell import analyse
-
-    place = _PLACES.project, tables(spec).shell, Disk(), _PLACES.home
-    for command, classes in examples(spec).commands.items():
-        found = analyse(command, *place).classes
-        yield "commands", command, " ".join(sorted(classes.split())), " ".join(sorted(found))
-    for command, paths in examples(spec).writes.items():
-        written = set(map(_absolute, analyse(command, *place).writes))
-        yield "writes", command, sorted(set(map(_absolute, paths))), sorted(written)
+def failed_facts(spec: Spec) -> Iterator[Violation]:
+    for fact, message in fact_examples.failures(spec) if spec.examples.facts else ():
+        yield Violation(f"examples.facts.{fact}", "example", message)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from xml.etree import ElementTree
 
 from seedfsm.check.mutation import Fate
-from seedfsm.check.report import OVERLAP, SHARED_RESULT, Report
+from seedfsm.check.report import OVERLAP, RANGE, SHARED_RESULT, Report
 from seedfsm.core.text import one_line
 
 
@@ -30,7 +30,7 @@ def _cases(report: Report, fates: Iterable[Fate], strict: bool) -> Iterator[tupl
     """Each case's group, name, and the text of its failure if it failed."""
     failures = {v.invariant: v.explain(report.spec) for v in report.violations}
     examples = [v.explain(report.spec) for v in report.violations if v.kind == "example"]
-    for name in (*report.invariants, OVERLAP, SHARED_RESULT):
+    for name in (*report.invariants, OVERLAP, SHARED_RESULT, RANGE):
         yield "invariants", name, failures.get(name, "")
     yield "spec", "examples", "\n".join(examples)
     yield "spec", "the search is complete", "" if report.complete else report.summary

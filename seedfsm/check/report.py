@@ -5,18 +5,20 @@ from typing import Any
 
 from attrs import asdict, frozen
 
-from seedfsm.check.bounds import Bounds
+from seedfsm.check.bounds import Extent
 from seedfsm.core.state import Record, State
 from seedfsm.core.step import Step
 from seedfsm.core.text import counted, one_line, pairs
 from seedfsm.spec.terms import Value
 
-OVERLAP, SHARED_RESULT = "overlapping rows", "overlapping work"
+OVERLAP, SHARED_RESULT, RANGE = "overlapping rows", "overlapping work", "out of range"
+MISSING = "\0missing"  # in place of a value, for a fact that could not be had
 
 
 @frozen
 class TraceStep:
-    """One call of `step`. `facts` holds those that it, or the invariant, read."""
+    """One call of `step`. `facts` holds those that it, or the invariant, read, and `missing`
+    those that it asked for in vain."""
 
     event: str
     by: str
@@ -24,17 +26,27 @@ class TraceStep:
     job: str | None
     before: State
     result: Step
+    missing: tuple[str, ...] = ()
 
     @property
     def state(self) -> State:
         return self.result.state
 
+    def agrees_with(self, facts: Record) -> bool:
+        """Whether each fact that the step read has the same value there, or none."""
+        read = {**self.facts, **dict.fromkeys(self.missing, MISSING)}
+        return all(facts.get(name, value) == value for name, value in read.items())
+
     def __str__(self) -> str:
-        given = {"job": self.job, **self.facts}
+        given = {"job": self.job, **self.facts, **dict.fromkeys(self.missing, "(missing)")}
         facts = pairs({name: value for name, value in given.items() if value is not None})
         return f"{self.by}: {self.event}{f' ({facts})' if facts else ''} -> {self._outcome()}"
 
     def _outcome(self) -> str:
+        if (fault := self.result.refusal or self.result.flaw) and fault.kind == "range":
+            return f"would take {fault.name} out of its range"
+        if self.result.flaw:
+            return f"{self.result.flaw.name} has several enabled rows"
         if self.result.refusal:
             return f"refused by {self.result.refusal.name}"
         if self.result.first:
@@ -49,6 +61,7 @@ class TraceStep:
             "event": self.event,
             "by": self.by,
             "facts": dict(self.facts),
+            "missing": list(self.missing),
             "job": self.job,
             "effects": list(self.result.effects),
             "state": asdict(self.state),
@@ -63,13 +76,17 @@ def _flat(state: State) -> dict[str, Value]:
 
 @frozen
 class Violation:
-    """`kind` is that of an invariant, or "overlap", or "example", which has no trace."""
+    """`kind` is that of an invariant, "overlap", "range", or "example", which has no trace.
+
+    `note` says what is wrong at the end of the trace, where the steps do not show it.
+    """
 
     invariant: str
     kind: str
     rule: str
     description: str = ""
     trace: tuple[TraceStep, ...] = ()
+    note: str = ""
 
     def replay(self, spec: str) -> str:
         """A program that takes the steps of the trace. It leaves the last state in `state`."""
@@ -93,22 +110,27 @@ class Violation:
         if self.kind == "example":
             return
         if not self.trace:
-            yield "  It fails in the initial state."
+            yield f"  It fails in the initial state. {self.note}".rstrip()
             return
         yield from (f"  {number}. {each}" for number, each in enumerate(self.trace, 1))
-        if self.kind == "can_reach":
-            yield "  From here no path leads to such a state."
+        if self.note:
+            yield f"  {self.note}"
         yield "  To replay:"
         yield from (f"    {line}" for line in self.replay(spec).splitlines())
 
 
 @frozen(kw_only=True)
 class Report:
-    """`complete` is false if the search stopped at its limit. Warnings do not bear on `ok`."""
+    """`complete` is false if the search stopped at its limit. Warnings do not bear on `ok`.
+
+    Parts of the state that have no bearing on each other are searched apart. `searches` counts
+    those, and `states` is their sum.
+    """
 
     spec: str
-    bounds: Bounds
+    bounds: Extent
     states: int
+    searches: int = 1
     reduced: bool
     complete: bool
     invariants: tuple[str, ...]
@@ -124,8 +146,10 @@ class Report:
     def summary(self) -> str:
         verdict = "FAILED" if self.violations else "ok" if self.complete else "INCOMPLETE"
         states = counted(self.states, "state") + (" up to symmetry" if self.reduced else "")
+        if self.searches > 1:
+            states += f" in {self.searches} searches"
         if not self.complete:
-            states = f"stopped at the limit of {states}, with more to explore"
+            states = f"stopped at its limit after {states}, with more to explore"
         failed = f"{len(self.violations)} violated of " if self.violations else ""
         invariants = counted(len(self.invariants), "invariant")
         checked = f"{failed}{invariants} and {counted(self.examples, 'example')}"
@@ -142,7 +166,9 @@ class Report:
             "ok": self.ok,
             "spec": self.spec,
             "states": self.states,
-            "bounds": asdict(self.bounds),
+            "searches": self.searches,
+            "bounds": dict(self.bounds.counts),
+            "bounded": list(self.bounds.remaining),
             "reduced": self.reduced,
             "complete": self.complete,
             "invariants": list(self.invariants),

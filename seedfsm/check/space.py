@@ -22,15 +22,15 @@ class Census:
     def __init__(self, model: Model, codes: list[int]) -> None:
         self.model, self.codes = model, codes
         self.all: States = 2 ** len(codes) - 1
-        width = model.packing.width
+        width = max(codes).bit_length() or 1
         digits = "".join([f"{code:0{width}b}" for code in reversed(codes)])
         self._having = [int(digits[width - 1 - bit :: width], 2) for bit in range(width)]
 
     def split(self, states: States, mask: int) -> list[tuple[int, States]]:
         """Each value that `code & mask` takes in a set, with the states in which it does."""
-        return list(self._parts(states, mask))
+        return list(self.parts(states, mask))
 
-    def _parts(self, states: States, mask: int) -> Iterator[tuple[int, States]]:
+    def parts(self, states: States, mask: int) -> Iterator[tuple[int, States]]:
         """One at a time, since each part is as large in memory as the whole set."""
         bits = [(1 << n, having) for n, having in enumerate(self._having) if mask >> n & 1]
         pending = [(0, states, 0)] if states else []
@@ -52,7 +52,7 @@ class Census:
             action: defaultdict(int) for action in self.model.actions
         }
         for mask, actions in by_mask(self.model.actions).items():
-            for part, states in self._parts(self.all, mask):
+            for part, states in self.parts(self.all, mask):
                 for action in actions:
                     for outcome in action.outcomes(part):
                         found[action][outcome] |= states
@@ -109,7 +109,7 @@ class Space(Census):
 
     def reaching(self, goals: States) -> States:
         """The states from which some path leads to one of `goals`."""
-        queue = list(_members(goals))
+        queue = list(members(goals))
         digits = ["0"] * len(self.codes)
         for number in queue:
             digits[number] = "1"
@@ -125,5 +125,5 @@ def earliest(states: States) -> int:
     return (states & -states).bit_length() - 1
 
 
-def _members(states: States) -> Iterator[int]:
+def members(states: States) -> Iterator[int]:
     return (number for number, digit in enumerate(reversed(f"{states:b}")) if digit == "1")

@@ -12,13 +12,15 @@ from pathlib import Path
 
 from attrs import asdict, fields
 
-from seedfsm.check import MAX_STATES, Bounds, Fate, mutants, mutate, verify
+from seedfsm.check import MAX_STATES, Bounds, verify
 from seedfsm.cli import common
-from seedfsm.coding.site import Site
-from seedfsm.coding.vetting import is_verified, note_verified
 from seedfsm.core.text import one_line
 from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Spec
+lazy from seedfsm.check.junit import junit
+lazy from seedfsm.check.mutation import Fate, mutants, mutate
+lazy from seedfsm.coding.site import Site
+lazy from seedfsm.coding.vetting import is_verified, note_verified
 
 _VERDICTS = {
     "same": "behaves the same",
@@ -33,11 +35,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         "spec", nargs="?", metavar="SPEC", help="a name or a file (default: the project's, or seed)"
     )
     for bound in fields(Bounds):
-        about = f"how many {bound.name} to explore (default: %(default)s)"
+        usual = bound.default or "as many as could matter"
+        about = f"how many {bound.name} to explore (default: {usual})"
         add(f"--{bound.name}", type=int, default=bound.default, metavar="N", help=about)
     about = "stop and fail past this many states (default: %(default)s)"
     add("--max-states", type=int, default=MAX_STATES, metavar="N", help=about)
-    add("--no-reduce", action="store_true", help="count states that differ only in names apart")
+    add("--no-reduce", action="store_true", help="search whole states, and tell names apart")
     add("--strict", action="store_true", help="exit 1 on a warning, such as a dead row")
     add("--mutate", action="store_true", help="also list weakened specs that the invariants miss")
     add("--once", action="store_true", help="skip a spec that has passed in this project before")
@@ -76,8 +79,6 @@ def run(args: argparse.Namespace) -> int:
                 "\n".join(_tally(fates)) if report.ok else "No mutants: the spec must pass first."
             )
     if args.junit:
-        from seedfsm.check.junit import junit  # XML is slow to import
-
         try:
             args.junit.write_text(junit(report, fates, args.strict), encoding="utf-8")
         except OSError as error:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from seedfsm.check.diff import Change, Diff
-from seedfsm.check.diff.behaviour import Kind
+from seedfsm.check.diff.change import Kind
 from seedfsm.core.text import one_line, shorten
 from seedfsm.render.formats import markdown_table, markdown_text
 

@@ -5,13 +5,12 @@ from random import Random
 
 from attrs import astuple, frozen
 
-from seedfsm.coding.events import Write
 from seedfsm.core.text import one_line
 from seedfsm.engine.events import Answer, Ask, Event, Verdict
 from seedfsm.engine.governor import Governor
 from seedfsm.spec.resolved import Spec
 from seedfsm.testing.repertoire import Repertoire
-from seedfsm.testing.stage import Stage, Tools, Turn
+from seedfsm.testing.scripted import Scripted, Tools, Turn
 
 # Has the integration try an event. Did it go ahead? None leaves the event to the governor.
 Attempt = Callable[[Event], bool | Verdict | None]
@@ -26,17 +25,17 @@ class Comparison:
     tools: Tools
 
     def script(self, repertoire: Repertoire, random: Random, size: int) -> list[Turn]:
-        stage, turns = self._stage(), []
+        scripted, turns = self._scripted(), []
         for _ in range(size):
-            turns.append(turn := repertoire.turn(random, stage))
-            stage.begin(turn)
+            turns.append(turn := repertoire.turn(random, scripted))
+            scripted.begin(turn)
             for event in turn.events:
-                stage.governor.handle(event)
+                scripted.governor.handle(event)
         return turns
 
     def disagreement(self, turns: Iterable[Turn]) -> str | None:
         """The trace up to the first difference, if there is one."""
-        bare, theirs = self._stage(), self._stage()
+        bare, theirs = self._scripted(), self._scripted()
         attempt, lines = self.connect(theirs.governor), list[str]()
         for turn in turns:
             for event in turn.events:
@@ -50,11 +49,11 @@ class Comparison:
                     return "\n".join(map(one_line, [f"FAILED {fault}", *lines]))
         return None
 
-    def _stage(self) -> Stage:
-        return Stage(self.spec, self.root, self.tools)
+    def _scripted(self) -> Scripted:
+        return Scripted(self.spec, self.root, self.tools)
 
 
-def _faults(verdict: Verdict, went_ahead: bool, bare: Stage, theirs: Stage) -> Iterator[str]:
+def _faults(verdict: Verdict, went_ahead: bool, bare: Scripted, theirs: Scripted) -> Iterator[str]:
     if went_ahead and not verdict:
         yield "the integration went ahead with the last step, which the spec refuses"
     if verdict and not went_ahead:
@@ -72,9 +71,7 @@ def _line(event: Event, turn: Turn, verdict: Verdict, endings: list[str]) -> str
             own = [text.partition("\n")[0]]
         case Answer(_, answer):
             own = [answer]
-        case Write(path):
-            own = [path]
-    shown = ", ".join(repr(value) for value in own if value is not None)
+    shown = ", ".join(repr(value) for value in own if value not in (None, ""))
     given = "".join(f" with {name}={value}" for name, value in turn.facts.items())
     outcome = "allowed" if verdict else f"refused by {verdict.cause}"
     steps = ", ".join(filter(None, [verdict.first, *endings, outcome]))

@@ -1,14 +1,14 @@
 """Holding a walk to the spec's invariants, with the checker's own judges."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from seedfsm.check import TraceStep, Violation
-from seedfsm.check.claims import Judge
+from seedfsm.check.judge import OF_ORDER, Judge
 from seedfsm.check.model import Model
+from seedfsm.check.order import Owing
 from seedfsm.check.space import Census, earliest
-from seedfsm.core.choices import branches
-from seedfsm.core.state import State, initial_state
-from seedfsm.core.step import step
+from seedfsm.check.traces import FAULTS, Route, Test, fault_found, faults, invariant_broken, told
+from seedfsm.core.state import initial_state
 from seedfsm.testing.moves import Move
 
 
@@ -20,33 +20,55 @@ class Referee:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._judges = [Judge(model, c) for c in model.spec.invariants if c.kind != "can_reach"]
+        invariants = [each for each in model.spec.invariants if each.kind != "can_reach"]
+        self._judges = [Judge(model, each) for each in invariants if each.kind not in OF_ORDER]
+        self._owing = [
+            (each, Owing(model, each, job))
+            for each in invariants
+            if each.kind in OF_ORDER
+            for job in (model.packing.jobs if each.each_job else [None])
+        ]
 
     def violation(self, moves: Iterable[Move]) -> Violation | None:
         """The earliest one, with the steps that lead to it."""
-        states, trace = [initial_state(self.model.spec)], []
+        state, trace = initial_state(self.model.spec), []
         for move in moves:
-            trace.append(self._take(states[-1], move))
-            states.append(trace[-1].state)
-        census = Census(self.model, [self.model.packing.pack(state) for state in states])
-        found = [
-            (earliest(failure.states), judge.claim, failure)
-            for judge in self._judges
-            for failure in judge.failures(census)
-        ]
-        if not found:
-            return None
-        at, claim, failure = min(found, key=lambda each: each[0])
-        del trace[at:]
-        if action := failure.action:
-            last = Move(action.event.name, failure.facts or {}, action.job)
-            trace.append(self._take(states[at], last))
-        return Violation(claim.name, claim.kind, claim.text, claim.description, tuple(trace))
+            # A move that shrinking has put in another state may read more facts than it brings.
+            trace.append(self.model.take(state, move.event, move.facts, move.job))
+            state = trace[-1].state
+        accepted = [each for each in trace if each.result.accepted]
+        return min(self._violations(accepted), key=lambda each: len(each.trace), default=None)
 
-    def _take(self, state: State, move: Move) -> TraceStep:
-        """A move that shrinking has put in another state may read more facts than it brings."""
-        spec, choices = self.model.spec, self.model.choices
-        facts, result = next(
-            branches(lambda f: step(spec, state, move.event, f, move.job), choices, move.facts)
-        )
-        return TraceStep(move.event, spec.events[move.event].by, facts, move.job, state, result)
+    def _violations(self, trace: Sequence[TraceStep]) -> Iterator[Violation]:
+        census, routes = _followed(self.model, trace)
+        for judge in self._judges:
+            for route in _endings(census, routes, judge.failures):
+                yield invariant_broken(self.model, judge.invariant, told(self.model, route))
+        for kind in FAULTS:
+            for route in _endings(census, routes, faults(kind)):
+                yield fault_found(kind, told(self.model, route))
+        for invariant, owing in self._owing:
+            for route in _endings(*_followed(owing, trace), owing.failures):
+                yield invariant_broken(self.model, invariant, told(self.model, route))
+
+
+def _followed(model: Model, trace: Sequence[TraceStep]) -> tuple[Census, list[Route]]:
+    """The codes that a model passes through along a trace, with the way to each."""
+    routes: dict[int, Route] = {0: ()}
+    here = {0: routes[0]}
+    for each in trace:
+        here = {
+            successor: (*route, (action, facts))
+            for code, route in here.items()
+            for action, facts, successor in model.ways(code, each.event)
+            if action.job == each.job and each.agrees_with(facts)
+        }
+        routes |= {code: route for code, route in here.items() if code not in routes}
+    return Census(model, list(routes)), list(routes.values())
+
+
+def _endings(census: Census, routes: list[Route], test: Test) -> Iterator[Route]:
+    """The earliest failure, if there is one."""
+    if failure := min(test(census), key=lambda each: earliest(each.states), default=None):
+        last = [(failure.action, failure.facts or {})] if failure.action else []
+        yield (*routes[earliest(failure.states)], *last)

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 
-from attrs import frozen
+from attrs import evolve, frozen
 from hypothesis import assume
 from hypothesis import strategies as st
 
 from seedfsm.check import Bounds
-from seedfsm.check.model import Model
+from seedfsm.check.model import Model, present
 from seedfsm.core.state import Record, State, initial_state
 from seedfsm.core.step import step
 from seedfsm.spec.loader import SpecSource, as_spec
 
-BOUNDS = Bounds(jobs=3, plugins=3, tests=3, sessions=3)  # one more of each than `verify` takes
+BOUNDS = Bounds(jobs=3)  # one more than `verify` takes
 
 
 @frozen
@@ -37,14 +37,20 @@ def legal_sequences(
     spec: SpecSource, *, max_size: int = 30, bounds: Bounds = BOUNDS
 ) -> st.SearchStrategy[list[Move]]:
     """Moves from the initial state, each of which is accepted."""
-    return walks(Model(as_spec(spec), bounds), st.integers(0, max_size))
+    return walks(Model(as_spec(spec), bounds), st.integers(0, max_size)).map(_for_step)
 
 
 def illegal_sequences(
     spec: SpecSource, *, max_size: int = 30, bounds: Bounds = BOUNDS
 ) -> st.SearchStrategy[list[Move]]:
     """Moves from the initial state, of which the last, and no other, is refused."""
-    return walks(Model(as_spec(spec), bounds), st.integers(0, max_size - 1), refused=True)
+    return walks(Model(as_spec(spec), bounds), st.integers(0, max_size - 1), refused=True).map(
+        _for_step
+    )
+
+
+def _for_step(moves: list[Move]) -> list[Move]:
+    return [evolve(move, facts=present(move.facts)) for move in moves]
 
 
 @st.composite
@@ -61,7 +67,7 @@ def walks(
         ]
         if not legal:
             break
-        triggers = [pair for pair in legal if pair[0].event.kind != "permit"]
+        triggers = [pair for pair in legal if any(each.rows for each in pair[1])]
         action, outcomes = draw(st.sampled_from(triggers * 8 + legal))
         outcome = draw(st.sampled_from(outcomes))
         moves.append(Move(action.event.name, dict(outcome.facts), action.job))

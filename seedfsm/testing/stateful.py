@@ -15,8 +15,8 @@ from seedfsm.testing.integration import Comparison, Connect
 from seedfsm.testing.invariants import Referee
 from seedfsm.testing.moves import BOUNDS, walks
 from seedfsm.testing.repertoire import Repertoire
+from seedfsm.testing.scripted import Tools, Turn
 from seedfsm.testing.shrinking import shrink
-from seedfsm.testing.stage import Tools, Turn
 
 
 def stateful_test(

@@ -43,7 +43,8 @@ shout.from = "quiet"
 shout.to   = "loud"
 shout.set  = "room.who = session; room.tone = mood; room.shouts += 1"
 hush  = { from = "loud", to = "quiet" }
-[permits.use]
+[permits.call]
+other = "false"
 desk = "job.owner == session and job.paper == file"
 [interlocks.noise]
 when  = "room == 'loud' and next.job.desk == 'taken' and next.job.owner != room.who"
@@ -107,7 +108,7 @@ def compiled(spec, claim):
 
 def check(spec, bounds):
     """The number of states, and the length of the shortest trace for each broken invariant."""
-    choices, start = domains(spec, bounds.names()), frozen(spec, initial_state(spec))
+    choices, start = domains(spec, bounds.extent(spec).names()), frozen(spec, initial_state(spec))
     queue, depth, edges, shortest = [start], {start: 0}, {}, {}
     for key in queue:
         state, edges[key] = thawed(key), set()
@@ -134,7 +135,7 @@ def check(spec, bounds):
 
 def _lacking(spec, bounds, claim, edges):
     test = compiled(spec, claim)[1]
-    for job in bounds.names()["job"] if claim.each_job else [None]:
+    for job in bounds.extent(spec).names()["job"] if claim.each_job else [None]:
         states = {key: state for key in edges if job in (None, *(state := thawed(key)).jobs)}
         good = {
             key

@@ -47,7 +47,7 @@ def test_a_trace_reads_as_numbered_steps(write):
         "  always door == 'shut'\n"
         "  1. agent: open (has_key=true, awake=true) -> door=ajar\n"
     )
-    assert text.endswith("2 states up to symmetry (jobs=2, plugins=2, tests=2, sessions=2)")
+    assert text.endswith("2 states up to symmetry (no bound)")
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,8 @@ def test_dead_rows_unreachable_states_and_a_broken_voice_only_warn(write, tmp_pa
         "dead row: machines.door.on.open[0] is never taken",
         "dead row: machines.door.on.close[0] is never taken",
     )
-    assert report.warnings[3].startswith("voice: ")
+    assert report.warnings[3] == "empty check: invariants.needs_key: `when` never holds"
+    assert report.warnings[4].startswith("voice: ")
     assert [run(path, *flag, cwd=tmp_path).returncode for flag in ([], ["--strict"])] == [0, 1]
 
 

@@ -80,16 +80,9 @@ def test_remembered_outcomes_equal_plain_steps_in_every_state(write, seed, name,
             for o in a.outcomes(code)
         ]
         assert remembered == [
-            (
-                t.event,
-                t.job,
-                t.facts,
-                t.step.refusal,
-                t.step.first,
-                t.step.rows,
-                pack(t.step.state),
-            )
-            for t in model.transitions(state)
+            (a.event.name, a.job, facts, step.refusal, step.first, step.rows, pack(step.state))
+            for a in model.actions
+            for facts, step in a.steps(state)
         ]
 
 

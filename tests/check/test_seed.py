@@ -3,7 +3,6 @@
 import pytest
 
 from seedfsm.check import Bounds, mutants, mutate, verify
-from seedfsm.spec.loader import load_spec
 from seedfsm.spec.problems import SpecError
 
 ONE_JOB = Bounds(jobs=1, tests=1)
@@ -76,11 +75,8 @@ CHEATS = [
         "only_the_operator_completes_a_job",
     ),
     (
-        "triggers.system.tests_passed = false\ntriggers.agent.tests_passed = {}",
-        "only_seedfsm_reports_what_happened",
-    ),
-    (
-        'triggers.agent.ship = {}\nmachines.lock.on.ship = { from = "open", to = "committing" }',
+        'triggers.agent.ship = {}\nmachines.lock.on.ship = { from = "open", to = "committing",'
+        ' set = "lock.tested = tree" }',
         "no_commit_without_passing",
     ),
     (
@@ -110,11 +106,10 @@ def test_no_trigger_of_the_operator_or_the_system_can_go_to_the_agent(seed, writ
             path = extend(
                 write, f"{table}.{event.name} = false\ntriggers.agent.{event.name} = {{}}"
             )
-            if event.name in ("safe_lock", "unlock_plugin"):  # other tables depend on their kind
-                with pytest.raises(SpecError):
-                    load_spec(path)
-            else:
+            try:
                 assert verify(path, max_states=1).violations, event.name
+            except SpecError as error:  # the domain or another table depends on its kind
+                assert event.name in str(error)
 
 
 @pytest.mark.parametrize(
@@ -143,8 +138,8 @@ def test_no_trigger_of_the_operator_or_the_system_can_go_to_the_agent(seed, writ
         ('harness_settings.".claude/settings.local.json" = false', "examples.compared"),
         ('shell.programs.cd.runs = "none"', "examples.writes"),
         (
-            'effects.run_project_tests = "work"\n[machines.ci]\nstates = ["rest", "running"]\n'
-            'work.running = "run_project_tests"\n'
+            'effects.build = "work"\n[machines.ci]\nstates = ["rest", "running"]\n'
+            'work.running = "build"\n'
             'on.close_lock = { from = ["rest", "running"], to = "running" }\n'
             'on.tests_passed = { from = ["rest", "running"], to = "rest" }',
             "overlapping work",

@@ -51,7 +51,7 @@ def test_a_new_backward_edge(against_seed):
 
 
 def test_a_path_moved_from_code_to_soft(seed, variant):
-    paths = json.dumps([*seed.surfaces["soft"].paths, "{plugin}/hooks/*.sh"])
+    paths = json.dumps([*seed.document.surfaces["soft"].paths, "{plugin}/hooks/*.sh"])
     new = variant(f"[surfaces.soft]\npaths = {paths}")
     found = diff(seed, new, SMALL)
     write, seal = found.of("permitted")
@@ -132,7 +132,7 @@ def test_a_refactored_spec_is_no_change(seed, variant):
         ),
         ("[shell.programs]\ncd.runs = 'none'", "permitted", "cd a && touch b", False),
         ("[suite]\nscripts = 'tests/none.sh'", "permitted", "scripts", False),
-        ("[suite]\nscripts = ['tests/test-*.sh', 'tests/*.bats']", "changed", "scripts", True),
+        ("[tools]\nsave.writes = 'to'", "changed", "save.writes", True),
         (
             "[harness_settings]\n'.claude/settings.json' = false",
             "permitted",

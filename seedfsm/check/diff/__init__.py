@@ -1,7 +1,7 @@
 """What a new spec permits and refuses that an old one did not.
 
-`product` joins the two specs into one model, and `behaviour` finds the steps on which
-they disagree. `samples` finds paths and commands to try, and `data` compares the rest.
+`product` joins the two specs into one model, and `behaviour` finds the steps on which they
+disagree. `data` compares the rest. A domain adds inputs to try, and compares its own tables.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,11 +9,13 @@ from typing import Any, get_args
 
 from attrs import asdict, frozen
 
-from seedfsm.check.bounds import DEFAULT_BOUNDS, Bounds
-from seedfsm.check.diff.behaviour import Attempt, Change, Kind, disagreements
-from seedfsm.check.diff.data import edited_data, weakened_claims
+from seedfsm.check.bounds import DEFAULT_BOUNDS, Bounds, Extent
+from seedfsm.check.cones import widest
+from seedfsm.check.diff.behaviour import disagreements
+from seedfsm.check.diff.change import Change, Kind, Trial, governing
+from seedfsm.check.diff.data import edited_data, weakened_invariants
 from seedfsm.check.diff.product import Product
-from seedfsm.check.diff.samples import governing, moved_commands, moved_paths
+from seedfsm.check.domain import domain_of
 from seedfsm.check.space import Space
 from seedfsm.check.symmetry import Symmetry
 from seedfsm.spec.loader import SpecSource, as_spec
@@ -30,7 +32,7 @@ class Diff:
 
     old: str
     new: str
-    bounds: Bounds
+    bounds: Extent
     states: int
     complete: bool
     changes: tuple[Change, ...]
@@ -50,7 +52,7 @@ class Diff:
             for each in self.changes
         ]
         plain = asdict(self, recurse=False)
-        return {"ok": self.ok, **plain, "bounds": asdict(self.bounds), "changes": changes}
+        return {"ok": self.ok, **plain, "bounds": dict(self.bounds.counts), "changes": changes}
 
 
 def diff(
@@ -63,14 +65,24 @@ def diff(
     """Explore two specs together. A search that passes `max_states` stops, and is never `ok`."""
     old, new = as_spec(old), as_spec(new)
     product = Product(old, new, bounds)
-    space = Space(product, Symmetry(product.packing, jobs=False).canonical, max_states)
-    samples = [*moved_paths(old, new), *moved_commands(old, new)]
-    moves = [each for each in samples if isinstance(each, Attempt)]
-    changes = [
-        *disagreements(product, space, [*_events(old, new, moves), *moves]),
+    domain = domain_of(old, new)
+    samples = list(domain.samples(old, new)) if domain else []
+    moved = [each for each in samples if isinstance(each, Trial)]
+    trials = {trial: product.cones_for(trial) for trial in (*_events(old, new, moved), *moved)}
+    canonical = Symmetry(product.packing, jobs=False).canonical
+    spaces = [
+        Space(product.within(cone), canonical, max_states)
+        for cone in widest(cone for cones in trials.values() for cone in cones)
+    ]
+    changes: list[Change] = []
+    for trial, cones in trials.items():
+        showing = (next(s for s in reversed(spaces) if s.model.shows(cone)) for cone in cones)
+        changes += disagreements(trial, dict.fromkeys(showing))
+    changes += [
         *(each for each in samples if isinstance(each, Change)),
-        *weakened_claims(old, new),
+        *weakened_invariants(old, new),
         *edited_data(old, new),
+        *(domain.edited_tables(old, new) if domain else ()),
     ]
     changes.sort(
         key=lambda each: (
@@ -83,16 +95,16 @@ def diff(
     return Diff(
         old=old.name,
         new=new.name,
-        bounds=bounds,
-        states=len(space.codes),
-        complete=space.complete,
+        bounds=product.extent,
+        states=sum(len(space.codes) for space in spaces),
+        complete=all(space.complete for space in spaces),
         changes=tuple(changes),
     )
 
 
-def _events(old: Spec, new: Spec, moves: Sequence[Attempt]) -> Iterator[Attempt]:
+def _events(old: Spec, new: Spec, moves: Sequence[Trial]) -> Iterator[Trial]:
     """A permit that only one spec has is judged by what moved into it or out of it, if any did."""
     sampled = {event for move in moves for event in (move.old, move.new)}
     for name, event in {**old.events, **new.events}.items():
         if (name in old.events and name in new.events) or name not in sampled:
-            yield Attempt(event.kind, name, governing(old, name), governing(new, name))
+            yield Trial(event.kind, name, governing(old, name), governing(new, name))

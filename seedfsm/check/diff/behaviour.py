@@ -1,58 +1,29 @@
 """The steps on which two specs disagree, each with a shortest way there."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Literal
+from collections.abc import Iterable, Iterator
 
-from attrs import evolve, field, frozen
+from attrs import evolve
 
+from seedfsm.check.diff.change import Change, Kind, Trial
 from seedfsm.check.diff.product import ABSENT, FREE, Pair, Product, Twin
 from seedfsm.check.model import Action, Model, Outcome
 from seedfsm.check.packing import Slot
 from seedfsm.check.report import TraceStep
 from seedfsm.check.space import Census, Space, States
 from seedfsm.core.state import Record, State, initial_state
-from seedfsm.core.step import Step, step
+from seedfsm.core.step import Step
 
-Kind = Literal["permitted", "weakened", "refused", "changed"]  # "weakened" is for invariants
 Key = tuple[Kind, str]  # and what exactly differs, free of names and job ids
 
 
-@frozen
-class Change:
-    """`trace` ends with the attempt itself, and is told by the spec that lets it through.
-
-    `where` lists the states in which it happens, for the machines that matter. It is `indirect` if
-    it happens only after some step has led the two specs to different states.
-    """
-
-    kind: Kind
-    topic: str
-    subject: str
-    old: str
-    new: str
-    where: Mapping[str, tuple[str, ...]] = field(factory=dict)
-    trace: tuple[TraceStep, ...] = ()
-    indirect: bool = False
-
-
-@frozen
-class Attempt:
-    """Something that can be tried, and the event that each spec takes it for."""
-
-    topic: str
-    subject: str
-    old: str | None
-    new: str | None
-
-
-def disagreements(product: Product, space: Space, attempts: Iterable[Attempt]) -> Iterator[Change]:
-    astray = 0
-    for old_slot, new_slot in product.counterparts():
-        for part, states in space.split(space.all, old_slot.mask | new_slot.mask):
-            astray |= states if _differ(old_slot, new_slot, part) else 0
-    for attempt in attempts:
-        twins = list(product.twins(attempt.old, attempt.new))
+def disagreements(trial: Trial, spaces: Iterable[Space]) -> Iterator[Change]:
+    """`spaces` are of products that between them show all that the trial can do."""
+    told, seen = set(), set()
+    for space in spaces:
+        product = space.model
+        assert isinstance(product, Product)
+        twins = list(product.twins(trial.old, trial.new))
         found: dict[Key, States] = defaultdict(int)
         legal = [0, 0]  # the states in which the old spec lets it through, and the new
         for twin in twins:
@@ -61,15 +32,24 @@ def disagreements(product: Product, space: Space, attempts: Iterable[Attempt]) -
                     legal[side] |= states if outcome.refusal is None else 0
                 for key, some in _judge(space, twin, pair, states):
                     found[key] |= some
-        told = set()
-        for key, states in found.items():
-            side, direct = int(key[0] != "refused"), states & ~astray
-            old, new, trace = _tell(product, space, twins, key, direct or states)
+        for key in [key for key in found if key not in seen]:
+            seen.add(key)
+            side, direct = int(key[0] != "refused"), found[key] & ~_astray(product, space)
+            old, new, trace = _tell(product, space, twins, key, direct or found[key])
             where = dict(_where(product, space, side, direct, legal[side])) if direct else {}
             if (key[0], old, new) not in told:
                 told.add((key[0], old, new))
-                about = key[0], attempt.topic, attempt.subject
+                about = key[0], trial.topic, trial.subject
                 yield Change(*about, old, new, where, trace, indirect=not direct)
+
+
+def _astray(product: Product, space: Space) -> States:
+    """The states in which the two specs hold different values."""
+    astray = 0
+    for old, new in product.counterparts():
+        for part, states in space.split(space.all, old.mask | new.mask):
+            astray |= states if _differ(old, new, part) else 0
+    return astray
 
 
 def _pairs(census: Census, twin: Twin) -> dict[Pair, States]:
@@ -97,7 +77,10 @@ def _judge(census: Census, twin: Twin, pair: Pair, states: States) -> Iterator[t
         if sorted(old.effects) != sorted(new.effects):
             kind = _of_effects(twin.product, pair)
             yield (kind, f"effects {old.effects} {new.effects}"), states
-        if unseen := _unpacked_writes(twin.product, pair):
+        # Actions and work act on what a text holds, and no invariant can see it.
+        if unseen := _unpacked_writes(twin.product, pair, "text"):
+            yield ("permitted", f"sets {unseen}"), states
+        if unseen := _unpacked_writes(twin.product, pair, "counter"):
             yield ("changed", f"sets {unseen}"), states
         if moved := _parted(census, twin.product, pair, states):
             yield ("changed", "state"), moved
@@ -115,19 +98,19 @@ def _of_effects(product: Product, pair: Pair) -> Kind:
     return "refused" if stops == [False, True] else "changed"
 
 
-def _unpacked_writes(product: Product, pair: Pair) -> str:
-    """The texts and counters that the two steps set differently. A code does not hold them."""
+def _unpacked_writes(product: Product, pair: Pair, kind: str) -> str:
+    """The texts or the counters that the two steps set differently. A code does not hold them."""
     kept = [
         {
             key
-            for chart in model.spec.machines.values()
-            for key, type_ in chart.variables.items()
-            if type_.kind in ("text", "counter")
+            for machine in model.spec.machines.values()
+            for key, type_ in machine.variables.items()
+            if type_.kind == kind
         }
         for model in (product.old, product.new)
     ]
     old, new = (
-        {a for rule in outcome.rows for a in rule.assignments if a.place.key in kept[0] & kept[1]}
+        {a for row in outcome.rows for a in row.assignments if a.place.key in kept[0] & kept[1]}
         for outcome in pair
     )
     return ", ".join(sorted({assignment.place.key for assignment in old ^ new}))
@@ -156,14 +139,14 @@ def _where(
     product: Product, space: Space, side: int, states: States, legal: States
 ) -> Iterator[tuple[str, tuple[str, ...]]]:
     """The machines whose state tells the disagreement from the other times that it is legal."""
-    for name, chart in (product.old, product.new)[side].spec.machines.items():
-        if not chart.per_job:
+    for name, machine in (product.old, product.new)[side].spec.machines.items():
+        if not machine.per_job:
             slot = product.packing.slots[None][f"new {name}" if side else name]
             these, usual = (
                 {slot.read(p) for p, _ in space.split(s, slot.mask)} for s in (states, legal)
             )
             if these != usual:
-                yield name, tuple(leaf for leaf in chart.leaves if leaf in these)
+                yield name, tuple(leaf for leaf in machine.leaves if leaf in these)
 
 
 def _tell(
@@ -214,10 +197,9 @@ def _replay(
     trace = []
     for action, outcome, others in route:
         if action is not None and outcome is not ABSENT:
-            event, facts = action.event, {**others, **outcome.facts}
-            result = step(model.spec, state, event.name, facts, action.job)
-            trace.append(TraceStep(event.name, event.by, facts, action.job, state, result))
-            state = result.state
+            facts = {**others, **outcome.facts}
+            trace.append(model.take(state, action.event.name, facts, action.job))
+            state = trace[-1].state
     return tuple(trace)
 
 
@@ -238,4 +220,6 @@ def _verdict(
         )
     if outcome.refusal and outcome.refusal.kind == "state":
         return f"no row for this state of {outcome.refusal.name}"
+    if outcome.refusal and outcome.refusal.kind == "approval":
+        return f"waits for the approval {outcome.refusal.name}"
     return str(trace[-1]).partition(" -> ")[2]

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from attrs import evolve, field, frozen
 
 from seedfsm.check.bounds import Bounds
+from seedfsm.check.cones import Cone, Cones, widest
+from seedfsm.check.diff.change import Trial, governing
 from seedfsm.check.model import Action, Model, Outcome
 from seedfsm.check.packing import Packing, Slot
 from seedfsm.core.plan import Refusal
@@ -36,7 +38,8 @@ class Product(Model):
     """As much of a `Model` as `Space` and `Symmetry` use."""
 
     def __init__(self, old: Spec, new: Spec, bounds: Bounds) -> None:
-        self.old, self.new = Model(old, bounds), Model(new, bounds)
+        self.extent = bounds.extent(old, new)
+        self.old, self.new = Model(old, self.extent), Model(new, self.extent)
         self.shift = self.old.packing.width
         self.packing = _Joined(self.old.packing, self.new.packing)
         self.shared = {
@@ -46,27 +49,65 @@ class Product(Model):
             if old.facts[fact].kind == "count":  # each side has to try the other's limits too
                 values = [*self.old.choices[fact], *self.new.choices[fact]]
                 self.old.choices[fact] = self.new.choices[fact] = list(dict.fromkeys(values))
-        common = [name for name in new.events if name in old.events]
+        names = {**old.events, **new.events}
+        self._taken_for = {name: (governing(old, name), governing(new, name)) for name in names}
+        self.cones = Cones(
+            old,
+            new,
+            aliases=[
+                (name, spec, other)
+                for name, others in self._taken_for.items()
+                for spec, other in zip((old, new), others, strict=True)
+                if other and other != name
+            ],
+        )
+
+    def _show(self, cone: Cone | None) -> None:
+        assert cone is not None
+        self.cone = cone
+        self.mask = self.old.mask_of(cone) | self.new.mask_of(cone) << self.shift
         self.triggers = [
             twin
-            for name in common
-            if new.events[name].kind != "permit"
-            for twin in self.twins(name, name)
+            for name, others in self._taken_for.items()
+            if self.cones.written_by(name) & cone
+            for twin in self.twins(*others)
         ]
         self._steps = [(twin.mask, functools.cache(twin.moves)) for twin in self.triggers]
 
+    def cones_for(self, trial: Trial) -> list[Cone]:
+        """Cones that between them show all that the two specs do about a trial."""
+        cones, base = self.cones, frozenset[str]()
+        parts = [base]
+        for event in filter(None, {trial.old, trial.new}):
+            base |= cones.deciding[event]
+            for name, each in cones.accesses[event].items():
+                parts.append(each.reads | each.writes)
+                sides = (side.cones.accesses[event].get(name) for side in (self.old, self.new))
+                # What has moved from one machine to another must be seen in both at once.
+                if len({side and side.writes for side in sides}) > 1:
+                    base |= parts[-1]
+        return widest(cones.around(base | part) for part in parts)
+
     def twins(self, old: str | None, new: str | None) -> Iterator[Twin]:
         """An event of the old spec against one of the new, once for each job that they take."""
-        olds = {each.job: each for each in self.old.actions if each.event.name == old}
-        news = {each.job: each for each in self.new.actions if each.event.name == new}
+        olds, news = (
+            {each.job: each for each in self._actions_of(model, event)}
+            for model, event in ((self.old, old), (self.new, new))
+        )
         return (Twin(self, olds.get(job), news.get(job)) for job in olds | news)
+
+    def _actions_of(self, model: Model, event: str | None) -> list[Action]:
+        if event is None or self.cone is None:
+            return []
+        machines = self.cones.machines_on(event, self.cone) or frozenset()
+        return model.actions_with(event, machines.intersection(model.cones.accesses[event]))
 
     def counterparts(self) -> Iterator[tuple[Slot, Slot]]:
         """The values that both specs keep under the same key."""
         for slots in self.packing.slots.values():
-            yield from (
-                (s, slots[f"new {key}"]) for key, s in slots.items() if f"new {key}" in slots
-            )
+            for key, slot in slots.items():
+                if f"new {key}" in slots and slot.mask & self.mask:
+                    yield slot, slots[f"new {key}"]
 
     def sides(self, code: int) -> tuple[int, int]:
         return code & (1 << self.shift) - 1, code >> self.shift
@@ -74,7 +115,8 @@ class Product(Model):
     def change(self, pair: Pair) -> tuple[int, int]:
         """`keep` and `put` for the joined code."""
         old, new = pair
-        return ~(~old.keep | ~new.keep << self.shift), old.put | new.put << self.shift
+        keep = ~(~old.keep | ~new.keep << self.shift)
+        return keep, (old.put | new.put << self.shift) & self.mask
 
     def successors(self, code: int) -> set[int]:
         return {
@@ -99,7 +141,7 @@ class Twin:
     @property
     def _lacking(self) -> tuple[Outcome, ...]:
         known = self.old or self.new
-        return (FREE,) if known and known.event.kind == "permit" else ()
+        return (FREE,) if known and known.event.kind in ("permit", "call", "result") else ()
 
     def pairs(self, code: int) -> list[Pair]:
         """The two specs' answers, for each way in which the facts can be."""

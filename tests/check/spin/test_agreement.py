@@ -1,7 +1,6 @@
 """SPIN and `verify` find the same number of states and the same broken invariants."""
 
 import pytest
-from attrs import asdict
 
 from seedfsm.check import Bounds, mutants, verify
 from seedfsm.spec.loader import load_spec
@@ -61,7 +60,9 @@ def agree(tmp_path):
         report = verify(spec, bounds, reduce=False)
         broken = {each.invariant for each in report.violations if each.kind in ("always", "step")}
         assert report.complete
-        assert search(spec, tmp_path, programs, **asdict(bounds)) == Result(report.states, broken)
+        assert search(spec, tmp_path, programs, **report.bounds.counts) == Result(
+            report.states, broken
+        )
         return broken
 
     return check

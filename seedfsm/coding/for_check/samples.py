@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import bracex
 
-from seedfsm.check.diff.behaviour import Attempt, Change
+from seedfsm.check.diff.change import Change, Trial, governing
 from seedfsm.coding.declaration import ANCHORS
 from seedfsm.coding.disk import Disk
 from seedfsm.coding.programs import Program
@@ -18,9 +18,10 @@ from seedfsm.coding.surfaces import Atlas, Places
 from seedfsm.coding.tables import tables
 from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Spec
+lazy from seedfsm.coding.shell import analyse  # the shell's grammar is slow to import
 
 MAX_CROSSED = 10_000  # paths made of one pattern's directory and another's file name
-_BASES = {anchor: f"/{anchor[1:-1]}" for anchor in ANCHORS} | {"{root}": "/"}
+_BASES = {anchor: f"/{anchor[1:-1]}" for anchor in ANCHORS} | {"{root}": "/", "{above}": "/"}
 _PLACES = Places(
     _BASES["{project}"],
     _BASES["{home}"],
@@ -38,10 +39,21 @@ def expanded(patterns: Iterable[str]) -> list[str]:
         raise InputError(f"a pattern has too many alternatives: {error}") from None
 
 
-def moved_paths(old: Spec, new: Spec) -> Iterator[Attempt | Change]:
+def samples(old: Spec, new: Spec) -> Iterator[Trial | Change]:
+    yield from _moved_paths(old, new)
+    yield from _moved_commands(old, new)
+
+
+def fallback(permit: str) -> str | None:
+    """A surface with no read permit of its own has `read.other`."""
+    return "read.other" if permit.startswith("read.") else None
+
+
+def _moved_paths(old: Spec, new: Spec) -> Iterator[Trial | Change]:
     """One path for each pair of surfaces that paths moved between, and for the seal."""
     maps = [
-        (list(tables(spec).ordered_surfaces().items()), tables(spec).layout) for spec in (old, new)
+        (list(each.ordered_surfaces().items()), each.layout, each.plugins)
+        for each in (tables(old), tables(new))
     ]
     if maps[0] == maps[1]:
         return
@@ -57,18 +69,12 @@ def moved_paths(old: Spec, new: Spec) -> Iterator[Attempt | Change]:
                     governing(new, f"{group}.{now.surface}"),
                 )
                 if events[0] != events[1]:
-                    yield Attempt("path", f"{group} {move}", *events)
+                    yield Trial("path", f"{group} {move}", *events)
         watched = atlases[0].is_sealed(was), atlases[1].is_sealed(now)
         if watched[0] != watched[1] and watched not in seen:
             seen.add(watched)
             before, after = ("watched by the seal" if each else "not watched" for each in watched)
             yield Change("permitted" if watched[0] else "refused", "seal", was.path, before, after)
-
-
-def governing(spec: Spec, event: str) -> str | None:
-    """The event by which a spec judges this one. A surface with no read permit has `read.other`."""
-    names = [event, "read.other"] if event.startswith("read.") else [event]
-    return next((name for name in names if name in spec.events), None)
 
 
 def _sample_paths(*specs: Spec) -> list[str]:
@@ -78,8 +84,11 @@ def _sample_paths(*specs: Spec) -> list[str]:
         path
         for spec in specs
         for each in tables(spec).ordered_surfaces().values()
-        for path in each.paths
+        for path in (*each.paths, *each.except_)
     ]
+    for plugin in (each for spec in specs for each in tables(spec).plugins.values()):
+        inside = [f"{plugin.directory}/*"] if plugin.directory else []
+        patterns += [f"{{project}}/{path}" for path in (*inside, *plugin.files, *plugin.tests)]
     for layout in layouts:
         unwatched = [path for group in layout.unwatched.values() for path in group]
         patterns += [
@@ -110,19 +119,17 @@ def _instances(pattern: str) -> Iterator[str]:
         yield from (re.sub(r"\*+", "x", each.replace("**/", depth)) for depth in ("", "x/"))
 
 
-def moved_commands(old: Spec, new: Spec) -> Iterator[Attempt | Change]:
+def _moved_commands(old: Spec, new: Spec) -> Iterator[Trial | Change]:
     """For each program whose entry changed, a command that is now judged in another way."""
     shells = tables(old).shell, tables(new).shell
     if shells[0] == shells[1]:
         return
-    from seedfsm.coding.shell import analyse  # the shell's grammar is slow to import
-
-    samples = {"": ["some-program a", "$x a", "x=1"]}
+    lines = {"": ["some-program a", "$x a", "x=1"]}
     for name in sorted({*shells[0].programs, *shells[1].programs}):
         entries = [shell.program(name) for shell in shells]
         if entries[0] != entries[1]:
-            samples[name] = [line for each in entries if each for line in _calls(name, each)]
-    for commands in samples.values():
+            lines[name] = [line for each in entries if each for line in _calls(name, each)]
+    for commands in lines.values():
         seen = set[object]()
         for command in commands:
             was, now = (analyse(command, _PLACES.project, s, Disk(), _PLACES.home) for s in shells)
@@ -133,7 +140,7 @@ def moved_commands(old: Spec, new: Spec) -> Iterator[Attempt | Change]:
                     sorted(gone or was.classes), sorted(come or now.classes)
                 ):
                     events = governing(old, f"run.{a}"), governing(new, f"run.{b}")
-                    yield Attempt("command", f"{command}, moved from {a} to {b}", *events)
+                    yield Trial("command", f"{command}, moved from {a} to {b}", *events)
             unseen = bool(set(was.writes) - set(now.writes))
             if set(was.writes) != set(now.writes) and unseen not in seen:
                 seen.add(unseen)

@@ -6,10 +6,6 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from seedfsm.coding.for_engine import Sketch
-from seedfsm.coding.surfaces import Atlas
-from seedfsm.coding.tables import Tool, tables
-from seedfsm.coding.tools import Translator
 from seedfsm.core.choices import domains
 from seedfsm.core.state import Record, pending_work
 from seedfsm.core.step import step
@@ -19,10 +15,11 @@ from seedfsm.engine.governor import Governor
 from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.terms import Value
+from seedfsm.testing.domain import domain_of
 from seedfsm.testing.moves import BOUNDS
 
-Tools = Mapping[str, Tool | Translator]
-_FROM_THE_EVENT = {"session", "subagent", "serial", "plugin", "file", "name", "is_test", "words"}
+Tools = Mapping[str, object]
+_FROM_THE_EVENT = {"session", "subagent", "serial", "name"}
 _MAX_WORK = 50
 
 
@@ -46,18 +43,20 @@ def world_facts(spec: Spec) -> dict[str, list[Value]]:
     """The values of each fact that the world supplies, and not the event."""
     given = {
         *_FROM_THE_EVENT,
-        *tables(spec).layout.families,
-        *(e.arg for e in spec.events.values()),
+        *spec.computed,
+        *(approval.fact for approval in spec.approvals.values()),
+        *(event.arg for event in spec.events.values()),
+        *(domain.facts_of_events(spec) if (domain := domain_of(spec)) else ()),
     }
-    choices = domains(spec, BOUNDS.names())
+    choices = domains(spec, BOUNDS.extent(spec).names())
     return {name: list(values) for name, values in choices.items() if name not in given}
 
 
-class Stage:
+class Scripted:
     def __init__(self, spec: Spec, root: str, tools: Tools) -> None:
         self.spec = spec
         self.begin(Turn(()))
-        self._usual = Sketch(Atlas(spec)).facts
+        self._usual = domain.usual_facts(spec) if (domain := domain_of(spec)) else {}
         kinds = spec.document.effects
         self.governor = Governor(
             spec,
@@ -77,8 +76,8 @@ class Stage:
 
     def position(self) -> dict[str, Value]:
         """The state, less its text, which steers nothing and may hold serial numbers."""
-        state, charts = self.governor.state, self.spec.machines.values()
-        text = {key for c in charts for key, type_ in c.variables.items() if type_.kind == "text"}
+        state, machines = self.governor.state, self.spec.machines.values()
+        text = {key for m in machines for key, t in m.variables.items() if t.kind == "text"}
         records = {"": state.values, **{f"jobs[{id_}].": job for id_, job in state.jobs.items()}}
         return {
             owner + key: value

@@ -1,0 +1,157 @@
+"""Judging an invariant in each of a set of states, or on each step that can be taken from them."""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+
+from attrs import frozen
+
+from seedfsm.check.model import Action, Model, Outcome
+from seedfsm.check.probe import Probe, Probes
+from seedfsm.check.reads import term_reads
+from seedfsm.check.report import SHARED_RESULT
+from seedfsm.check.space import Census, Space, States
+from seedfsm.core.state import Record
+from seedfsm.spec.resolved import Invariant, Spec
+from seedfsm.spec.terms import Among, Binary, Logic, Not, Ref, Term
+lazy from seedfsm.check.reach import reaching
+
+OF_STEPS = ("step", "never_refused")
+OF_ORDER = ("after", "between")
+
+
+@frozen
+class Failure:
+    """Where an invariant fails. For a step, also the event and the facts under which it does."""
+
+    states: States
+    action: Action | None = None
+    facts: Record | None = None
+
+
+class Judge:
+    """Of an invariant about order it knows only `when`, and finds the steps of which that holds."""
+
+    def __init__(self, model: Model, invariant: Invariant, job: str | None = None) -> None:
+        self.model, self.invariant, self._job = model, invariant, job
+        is_order = invariant.kind in OF_ORDER
+        self.broken = invariant.when if is_order else broken(invariant)
+        self.probes = Probes(model, self.broken, invariant.each_job)
+        self._firsts = set() if is_order else term_reads([self.broken])["effects"]
+        self._of_actors = is_about_actors(invariant)
+
+    def failures(self, census: Census) -> Iterator[Failure]:
+        if self.invariant.kind in (*OF_STEPS, *OF_ORDER):
+            yield from self._failed_steps(census)
+            return
+        probe = Probe(self.model, self.broken, self.invariant.each_job)
+        for job in self.model.packing.jobs if self.invariant.each_job else [None]:
+            lacking = probe.states(census, job)
+            if self.invariant.kind == "initially":
+                lacking &= 1
+            elif self.invariant.kind == "can_reach":
+                assert isinstance(census, Space)
+                present = census.all if job is None else _having_job(census, job)
+                lacking = present & ~reaching(census, present & ~lacking)
+            if lacking:
+                yield Failure(lacking)
+
+    def _failed_steps(self, census: Census) -> Iterator[Failure]:
+        """Steps that the invariant cannot tell apart are judged together."""
+        groups: dict[object, list[tuple[Probe, Action, Outcome, States]]] = defaultdict(list)
+        for probe, action, outcome, states in self._steps(census):
+            groups[probe, probe.likeness(action, outcome)].append((probe, action, outcome, states))
+        for group in groups.values():
+            probe, action, outcome, _ = group[0]
+            sources = functools.reduce(int.__or__, [states for *_, states in group])
+            for part, alike in census.split(sources, probe.mask):
+                if (facts := probe.witness(part, action, outcome, self._job)) is not None:
+                    for _, each, result, states in group:
+                        if states & alike:
+                            yield Failure(states & alike, each, {**facts, **result.facts})
+
+    def can_hold(self, census: Census) -> bool:
+        """Whether the invariant's `when` is true of some step that it binds."""
+        term = Not(self.invariant.then) if self._of_refusals else self.invariant.when
+        probes, seen = Probes(self.model, term, self.invariant.each_job), set[object]()
+        for action, outcomes in census.outcomes.items():
+            for outcome, states in outcomes.items() if (p := probes.on(action.event.name)) else ():
+                assert p is not None
+                if self._of_refusals or self._binds(outcome):
+                    for part, _ in census.parts(states, p.mask):
+                        if (key := (p, part, p.likeness(action, outcome))) not in seen:
+                            seen.add(key)
+                            if p.witness(part, action, outcome) is not None:
+                                return True
+        return False
+
+    @property
+    def _of_refusals(self) -> bool:
+        return self.invariant.kind == "never_refused"
+
+    def _steps(self, census: Census) -> Iterator[tuple[Probe, Action, Outcome, States]]:
+        every = self._of_actors or self._of_refusals
+        for action, legal in census.legal.items():
+            if probe := self.probes.on(action.event.name):
+                for outcome, states in census.outcomes[action].items() if every else legal:
+                    if self._of_refusals and outcome.first:
+                        states = _refused_in_the_end(census, action, outcome.first, states)
+                    elif not self._binds(outcome):
+                        continue
+                    yield probe, action, outcome, states
+
+    def _binds(self, outcome: Outcome) -> bool:
+        """Most invariants bind accepted steps, and those that trip a `first` which they name."""
+        if self._of_refusals:
+            return outcome.refusal is not None
+        return self._of_actors or outcome.accepted or outcome.first in self._firsts
+
+
+def broken(invariant: Invariant) -> Term:
+    return Logic("and", (invariant.when, Not(invariant.then)))
+
+
+def is_about_actors(invariant: Invariant) -> bool:
+    """Who may fire an event is settled by its declaration, even if it is always refused."""
+    reads = [term_reads([term]) for term in (invariant.when, invariant.then)]
+    return invariant.kind == "step" and reads == [{"event": {"name"}}, {"event": {"by"}}]
+
+
+def separate_work(spec: Spec) -> Iterator[Invariant]:
+    """A trigger does not say whose result it is. One that ended two machines' work at once would
+    give the result of the one that ran to the one that did not."""
+    working = [machine for machine in spec.machines.values() if machine.work]
+    for pair in itertools.combinations(working, 2):
+        busy = [Among(Ref("state", each.name), frozenset(each.work)) for each in pair]
+        reported = Among(Ref("event", "by"), frozenset(["system"]))
+        stays = (Binary("==", Ref("next", each.name), Ref("state", each.name)) for each in pair)
+        text = f"one trigger ends the work of both {pair[0].name} and {pair[1].name}"
+        when, then = Logic("and", (*busy, reported)), Logic("or", tuple(stays))
+        yield Invariant(SHARED_RESULT, "step", when, then, False, text, "")
+
+
+def _having_job(census: Census, job: str) -> States:
+    born = census.model.packing.mask(["id"], job)
+    return dict(census.split(census.all, born)).get(born, 0)
+
+
+def _refused_in_the_end(census: Census, action: Action, first: str, states: States) -> States:
+    """An event that trips `first` is judged once more after it, and refused unless it then passes.
+
+    Work that `first` starts can end in any way, so nothing is promised after it.
+    """
+    model, found = census.model, 0
+    forced = [each for each in model.actions if each.event.name == first]
+    if len(forced) != 1:
+        return states
+    kinds = model.spec.document.effects
+    for part, alike in census.split(states, action.mask | forced[0].mask):
+        if not forced[0].outcomes(part) or not all(
+            before.accepted
+            and not any(kinds[effect] == "work" for effect in before.effects)
+            and all(again.accepted for again in action.outcomes(model.after(part, before)))
+            for before in forced[0].outcomes(part)
+        ):
+            found |= alike
+    return found

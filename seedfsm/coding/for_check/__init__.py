@@ -1,0 +1,7 @@
+"""What the checker and `diff` ask of the coding domain. See `check.domain.Checkable`."""
+
+from seedfsm.coding.for_check.examples import tried_examples
+lazy from seedfsm.coding.for_check.edits import edited_tables
+lazy from seedfsm.coding.for_check.samples import fallback, samples
+
+__all__ = ["edited_tables", "fallback", "samples", "tried_examples"]
