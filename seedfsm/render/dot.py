@@ -169,18 +169,17 @@ def _title(box: Box) -> str:
 def _footer(picture: Picture) -> str:
     key = "".join(f"<td>{_span(line)}</td>" for line in picture.key())
     return _table(
-        (Label(" "),),
-        *map(_note, picture.notes),
-        *map(_span, picture.caption),
+        (Label(" "), *picture.caption),
         key and f'<table border="0" cellspacing="8"><tr>{key}</tr></table>',
+        *map(_note, picture.notes),
     )
 
 
 def _note(box: Box) -> str:
     fill, border = PAINT[box.shape]
     rows = "".join(f'<tr><td align="left">{_span(line)}</td></tr>' for line in box.lines)
-    look = f'bgcolor="{fill}" color="{border}" cellborder="0" cellspacing="0" cellpadding="2"'
-    return f"<table {look}>{rows}</table>"
+    look = f'bgcolor="{fill}" color="{border}" cellborder="0" cellspacing="3" cellpadding="0"'
+    return f'<table border="0"><tr><td><table {look}>{rows}</table></td></tr></table>'
 
 
 def _table(lines: Iterable[Label], *more: str) -> str:

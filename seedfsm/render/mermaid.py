@@ -65,7 +65,7 @@ def _props(picture: Picture, keyed: bool) -> Iterator[tuple[str, str]]:
     for arrow in picture.arrows:
         if boxes[arrow.source].children and arrow.course != "back":
             yield boxes[arrow.source].states()[-1], boxes[arrow.to].states()[0]
-    footer = [*(note.id for note in picture.notes), *["key"] * keyed]
+    footer = ["key"] * keyed + [note.id for note in picture.notes]
     if picture.boxes:
         lowest = max(reversed(picture.boxes), key=_is_gated)
         drawn = [box for box in picture.walk() if box.shape in ("state", "back")]

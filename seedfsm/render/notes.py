@@ -1,6 +1,7 @@
 """The boxes below a diagram: interlocks, approvals, budgets, order, groups and data."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 
 from seedfsm.render.conditions import approvals, obstacles
 from seedfsm.render.picture import Box, Label, Shape, details
@@ -9,6 +10,7 @@ from seedfsm.spec.resolved import Machine, Spec
 from seedfsm.spec.terms import Ref, walk
 
 _WIDTH = 72
+MAX_SPELLED_OUT = 3  # interlocks; more than that go by name alone
 
 
 def machine_notes(spec: Spec, machine: Machine) -> tuple[Box, ...]:
@@ -23,7 +25,7 @@ def machine_notes(spec: Spec, machine: Machine) -> tuple[Box, ...]:
     named = {key.partition(".")[2] for key in machine.rows}
     return _boxes(
         {
-            "Interlocks": [line for name, line in _interlocks(spec).items() if name in interlocks],
+            "Interlocks": _interlocks(spec, interlocks),
             "Approvals": [line for name, line in _approvals(spec).items() if name in waits],
             "Budgets": _budgets([machine]),
             "Groups": [line for name, line in _groups(spec).items() if name in named],
@@ -31,13 +33,11 @@ def machine_notes(spec: Spec, machine: Machine) -> tuple[Box, ...]:
     )
 
 
-def overview_notes(spec: Spec, folded: bool) -> tuple[Box, ...]:
-    """A folded overview gives interlocks by name alone."""
-    interlocks = _interlocks(spec)
+def overview_notes(spec: Spec) -> tuple[Box, ...]:
     orders = (each for each in spec.invariants if each.kind in ("after", "between"))
     return _boxes(
         {
-            "Interlocks": [", ".join(interlocks)] if folded else interlocks.values(),
+            "Interlocks": _interlocks(spec, spec.document.interlocks),
             "Approvals": _approvals(spec).values(),
             "Budgets": ["; ".join(_budgets(spec.machines.values()))],
             "Order": [promise(spec, each) for each in orders],
@@ -60,11 +60,13 @@ def _boxes(notes: Mapping[str, Iterable[str]]) -> tuple[Box, ...]:
     return tuple(boxes)
 
 
-def _interlocks(spec: Spec) -> dict[str, str]:
-    return {
-        name: f"{name} {f'fires {each.first} first' if each.first else 'refuses'} if {each.when}"
-        for name, each in spec.document.interlocks.items()
-    }
+def _interlocks(spec: Spec, names: Collection[str]) -> list[str]:
+    outcomes = defaultdict(list)
+    for name, each in spec.document.interlocks.items():
+        if name in names:
+            cause = name if len(names) > MAX_SPELLED_OUT else f"{name} ({each.when})"
+            outcomes[f"{each.first} fires first" if each.first else "refused"].append(cause)
+    return [f"{outcome} on: {', '.join(causes)}" for outcome, causes in outcomes.items()]
 
 
 def _approvals(spec: Spec) -> dict[str, str]:

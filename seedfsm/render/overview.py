@@ -46,7 +46,7 @@ def overview_picture(spec: Spec, marks: Marks) -> Picture:
         details(spec.document.description, 80),
         (*boxes, *apart),
         tuple(arrows),
-        overview_notes(spec, crowded),
+        overview_notes(spec),
     )
 
 

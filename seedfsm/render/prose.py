@@ -1,6 +1,7 @@
 """Conditions, events and invariants in everyday words."""
 
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import PurePath
 
 from seedfsm.core.text import one_line, word
 from seedfsm.render.conditions import events_of, simplified, wording
@@ -34,6 +35,11 @@ def spaced(name: str) -> str:
 def sentence(text: str) -> str:
     text = " ".join(text.split())
     return text[:1].upper() + text[1:] + "." * (text[-1:] not in ".!?")
+
+
+def short_name(spec: Spec) -> str:
+    """A page is passed on, so it leaves out where its author keeps the spec."""
+    return "/".join(PurePath(spec.name).parts[-2:])
 
 
 def label(spec: Spec, event: str) -> str:

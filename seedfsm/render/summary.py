@@ -23,7 +23,7 @@ from seedfsm.render.prose import (
     sentence,
     series,
 )
-from seedfsm.render.reasons import says
+from seedfsm.render.reasons import says, voiced
 from seedfsm.render.tables import approving_answers, is_barred
 from seedfsm.spec.resolved import BACK, EventType, Spec
 from seedfsm.spec.terms import Const, Logic, Ref, Term, walk
@@ -142,7 +142,9 @@ def _refusal(spec: Spec, event: EventType, deed: Deed) -> Refusal | None:
 def _voice(spec: Spec, event: EventType, deed: Deed) -> str:
     first = Refusal("guard", event.checks[0].name) if event.checks else None
     refusal = _refusal(spec, event, deed) or first
-    return says(spec, event.name, refusal) if refusal else ""
+    said = says(spec, event.name, refusal) if refusal else ""
+    fallback = spec.voice.refusals.get("default")
+    return "" if fallback and said == voiced(spec, fallback.why, event.name) else said
 
 
 def provisions(spec: Spec) -> dict[str, dict[str, str]]:

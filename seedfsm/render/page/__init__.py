@@ -18,6 +18,7 @@ from seedfsm.render import summary
 from seedfsm.render.page import changes, grids, guarantees, rules, tour
 from seedfsm.render.page.markup import Concern, Markup, html
 from seedfsm.render.page.script import script_data
+from seedfsm.render.prose import short_name
 from seedfsm.spec.resolved import Spec
 
 _SCRIPTS = ("step.js", "walk.js", "page.js")
@@ -37,7 +38,7 @@ def page(spec: Spec, checked: Report) -> str:
         *changes.concerns(inheritance),
         *guarantees.concerns(checked),
     ]
-    title = f"{spec.name}: what the agent may do"
+    title = f"{short_name(spec)}: what the agent may do"
     return html(t"""\
 <!doctype html>
 <html lang="en">
@@ -48,7 +49,7 @@ def page(spec: Spec, checked: Report) -> str:
 <style>{Markup(_asset("page.css"))}</style>
 <header>
 <h1>{title}</h1>
-<p>{spec.document.description}</p>
+<p>{spec.document.description} <span class="note">Digest {spec.digest()}</span></p>
 {_verdict(checked, concerns)}
 <nav><a href="#rules">The rules</a> <a href="#changes">Changes</a>
 <a href="#guarantees">Guarantees</a> <a href="#sign-off">Sign-off</a> <a href="#try">Try it</a>
@@ -67,7 +68,7 @@ def page(spec: Spec, checked: Report) -> str:
 Any change to its rules or invariants changes the digest.</p>
 <p id="signature">Name, date and signature: ______________________________________________</p>
 </section>
-<section id="try"><h2><span class="screen">Try it: </span>the machines</h2>
+<section id="try"><h2>The machines<span class="screen">, to try out</span></h2>
 {tour.section(spec)}</section>
 <section id="tables"><h2>The spec in tables</h2>
 {grids.section(spec)}

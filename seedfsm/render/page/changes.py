@@ -11,7 +11,7 @@ from seedfsm.errors import SeedError
 from seedfsm.render.formats import tabled
 from seedfsm.render.page.grids import grid
 from seedfsm.render.page.markup import Concern
-from seedfsm.render.prose import label, series
+from seedfsm.render.prose import label, series, short_name
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.resolved import Spec
 
@@ -41,7 +41,7 @@ def concerns(inheritance: Inheritance | SeedError | None) -> Iterator[Concern]:
     if isinstance(inheritance, SeedError):
         yield "doubt", t'It <a href="#changes">could not be compared</a> with its parent.'
     elif inheritance and (found := inheritance.found):
-        parent = inheritance.parent.name
+        parent = short_name(inheritance.parent)
         if weakened := [each.subject for each in found.of("weakened")]:
             checks = counted(len(weakened), "guarantee")
             link = t'<a href="#changes">drops or changes {checks}</a>'
@@ -59,14 +59,14 @@ def section(spec: Spec, inheritance: Inheritance | SeedError | None) -> Iterator
     elif isinstance(inheritance, SeedError):
         yield t"<p>It extends {spec.parent}, which does not load by itself: {inheritance}</p>"
     elif (found := inheritance.found) is None:
-        yield t"<p>It has the same rules and invariants as {inheritance.parent.name}.</p>"
+        yield t"<p>It has the same rules and invariants as {short_name(inheritance.parent)}.</p>"
     else:
         yield from _differences(spec, inheritance.parent, found)
 
 
 def _differences(spec: Spec, parent: Spec, found: Diff) -> Iterator[Template]:
     limit = "" if found.complete else "The search stopped at its limit, so there may be more."
-    yield t"<p>It extends {parent.name}. {limit}</p>"
+    yield t"<p>It extends {short_name(parent)}. {limit}</p>"
     yield t"<h3>Invariants and examples dropped or changed</h3>"
     descriptions = {each.name: each.description for each in parent.invariants}
     for each in found.of("weakened"):

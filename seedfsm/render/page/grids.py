@@ -18,7 +18,7 @@ from seedfsm.render.tables import (
 from seedfsm.spec.resolved import Spec
 
 # The room that a table needs, in characters. The style stacks it where it has less.
-_SIZES = {"narrow": 40, "medium": 72, "wide": 106}
+_SIZES = {"narrow": 42, "medium": 74, "wide": 104, "vast": 138}
 _SHORT = 24  # a word of up to this length is never broken
 
 
@@ -51,7 +51,7 @@ def grid(table: Table, axes: _Axes | None = None) -> Template:
     head = (t'<th scope="col" class="{_look(column)}">{column}</th>' for column in table.columns)
     rows = (_row(table.columns, row, axes) for row in table.rows)
     columns = zip(table.columns, *table.rows, strict=True)
-    needed = sum(min(max(map(_longest_word, cells)), _SHORT) + 3 for cells in columns)
+    needed = sum(min(max(map(_longest_word, cells)), _SHORT) + 2.5 for cells in columns)
     size = next((name for name, most in _SIZES.items() if needed <= most), "huge")
     return t"""<div class="table {size}"><table><thead><tr>{head}</tr></thead>
 <tbody>{rows}</tbody></table></div>"""

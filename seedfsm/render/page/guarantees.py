@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from string.templatelib import Template
 
+from attrs import evolve
+
 from seedfsm.check import Report, Violation
 from seedfsm.core.text import counted, listing
 from seedfsm.render.domain import part
 from seedfsm.render.page.markup import Concern
 from seedfsm.render.page.script import circumstances
-from seedfsm.render.prose import label, promise, series
+from seedfsm.render.prose import label, promise, series, short_name
 from seedfsm.spec.resolved import Invariant, Spec
 
 _TONES = {"proved": "good", "undecided": "doubt", "fails": "bad"}
@@ -26,7 +28,8 @@ def concerns(checked: Report) -> Iterator[Concern]:
 
 def section(spec: Spec, checked: Report) -> Iterator[Template]:
     yield t"""<p>An invariant is a promise that the spec makes. seedfsm tried every event in every
-state that can be reached, to find one that breaks it.</p><p class="note">{checked.summary}</p>"""
+state that can be reached, to find one that breaks it.</p>
+<p class="note">{evolve(checked, spec=short_name(spec)).summary}</p>"""
     invariants = {each.name: each for each in spec.invariants}
     for number, violation in enumerate(checked.violations):
         about = invariants.pop(violation.invariant, violation)

@@ -46,7 +46,8 @@ const labelOf = ({ event, job }) => (job ? `${event.label} ${job}` : event.label
 
 // One option for each distinct result, noted with the facts that decide for that result.
 function distinct(all) {
-  const resultOf = (each) => JSON.stringify([each.refusal, each.trips, each.effects, each.state]);
+  const resultOf = (each) => JSON.stringify([each.refusal, each.trips, each.effects, each.state,
+    Object.keys(each.facts).filter((name) => name.startsWith("approved.") && each.facts[name])]);
   return [...Map.groupBy(all, labelOf).values()].flatMap((group) => {
     const results = Map.groupBy(group, resultOf);
     return [...results.values()].map(([option]) => {
