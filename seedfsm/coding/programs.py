@@ -15,7 +15,7 @@ CHOICES = {
     "action": "write create remove copy sync move link",
     "runs": "none command shell code eval line first xargs xargs0 find sed "
     "cd pushd popd assign read forget exit",
-    "prints": "operands lines stdin cwd top file name written",
+    "prints": "operands lines stdin cwd top file name written basename dirname",
     "options": "flag value setting writes file target chdir backup script code command replace",
 }
 
@@ -34,7 +34,7 @@ def _check_conditions(_: object, __: object, when: Mapping[str, object]) -> None
                 re.compile(match[1])
             except re.error as error:
                 raise ValueError(f"when: {condition} is no regular expression: {error}") from None
-        elif not re.fullmatch(r"[0-9]+\+|paths|-\S+( -\S+)*", condition):
+        elif not re.fullmatch(r"[0-9]+\+|paths|-\S+( \S+)*", condition):
             raise ValueError(
                 f"when: {condition!r} is not options, a count like 2+, a /regex/ or `paths`"
             )

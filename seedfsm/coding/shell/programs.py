@@ -269,6 +269,11 @@ class Programs(ABC):
         return needed
 
 
+def _is_one_path(call: CommandLine) -> bool:
+    text = "".join(call.operands)
+    return len(call.operands) == 1 and not call.options and UNTOLD not in text and text != "/"
+
+
 def _output(call: CommandLine, scope: ShellState, stdin: Stream | None, files: Footprint) -> Stream:
     operands = call.operands
     match call.program.prints:
@@ -282,6 +287,9 @@ def _output(call: CommandLine, scope: ShellState, stdin: Stream | None, files: F
             return lambda: "0"  # any plain word would do
         case "written":
             return lambda: "\n".join(selected(call, scope, files))
+        case "basename" | "dirname" as part if _is_one_path(call):
+            directory, name = posixpath.split(operands[0].rstrip("/"))
+            return lambda: name if part == "basename" else directory or "."
         case "stdin" if stdin and not operands and not call.options:
             return stdin
         case "operands" if not call.options:
