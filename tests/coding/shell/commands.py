@@ -248,7 +248,7 @@ ORDINARY = [
     case("sed '1e date' src/a.py; sed s/x/ls/e src/a.py", f"{CODE} {READ}"),
     case("pwsh -Command 'Set-Content src/app.py x'", f"{CODE} {OTHER}"),
     case('eval "$(direnv export bash)"', f"{CODE} {OTHER}"),
-    case("find . ! -name '*.*' -name '*x' -delete", f"{CODE} {BOTH}"),
+    case("find src ! -name '*.py' -name '*x' -delete", f"{CODE} {BOTH}"),
     case("find . -mtime +30 -delete", f"{CODE} {BOTH}"),
     case("git ls-files '*.py' | xargs sed -i s/a/b/", f"{CODE} {BOTH}"),
     case("patch -p1 < fix.diff", CODE),
