@@ -6,6 +6,7 @@ lazy from seedfsm.coding.events import Batch, Done, Edit, Read, Run, Write
 lazy from seedfsm.coding.install import init_project
 lazy from seedfsm.coding.project import open_project
 lazy from seedfsm.coding.tables import Tool
+lazy from seedfsm.core.plan import Refusal
 lazy from seedfsm.core.state import State, initial_state
 lazy from seedfsm.core.step import Step, step
 lazy from seedfsm.engine.context import Context
@@ -13,16 +14,22 @@ lazy from seedfsm.engine.events import (
     Answer,
     Ask,
     Call,
+    Event,
     Fire,
+    Option,
     Prompt,
     Request,
+    Result,
     SessionEnd,
     SessionStart,
     Stop,
     Verdict,
 )
 lazy from seedfsm.engine.governor import Governor
-lazy from seedfsm.errors import InputError, SeedError
+lazy from seedfsm.engine.journal import Entry
+lazy from seedfsm.engine.snapshot import Saved
+lazy from seedfsm.engine.status import Status
+lazy from seedfsm.errors import InputError, SeedError, StoreError, WorkspaceError
 lazy from seedfsm.spec.loader import load_spec
 lazy from seedfsm.spec.problems import SpecError
 lazy from seedfsm.spec.resolved import Spec
@@ -38,26 +45,35 @@ __all__ = [
     "Context",
     "Done",
     "Edit",
+    "Entry",
+    "Event",
     "Fire",
     "Governor",
     "InputError",
     "MemoryStore",
+    "Option",
     "Prompt",
     "Read",
+    "Refusal",
     "Request",
+    "Result",
     "Run",
     "SQLiteStore",
+    "Saved",
     "SeedError",
     "SessionEnd",
     "SessionStart",
     "Spec",
     "SpecError",
     "State",
+    "Status",
     "Step",
     "Stop",
     "Store",
+    "StoreError",
     "Tool",
     "Verdict",
+    "WorkspaceError",
     "Write",
     "init_project",
     "initial_state",

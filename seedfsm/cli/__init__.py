@@ -21,8 +21,10 @@ COMMANDS = {
         "fire": "fire one of the agent's triggers",
         "ask": "file a question for the operator",
         "approve": "read and answer a filed question",
+        "signal": "fire one of the operator's triggers",
         "accept": "keep the changes of a breach",
         "recover": "write out work that a revert displaced",
+        "mcp": "serve the agent's moves over MCP",
         "hook": "handle one event of a harness",
     },
     "Prove and show the rules": {
@@ -31,6 +33,8 @@ COMMANDS = {
         "table": "print its transition tables",
         "report": "write a review page",
         "diff": "what a new spec newly permits and refuses",
+        "simulate": "try a spec on recorded conversations",
+        "review": "check a branch's changes to guarded files",
         "lsp": "serve a spec's problems to an editor",
     },
     "Evidence and diagnosis": {

@@ -26,6 +26,7 @@ _OF_NO_FILE: Record = {"file": None, "is_test": False, "words": 0, "from_history
 class CodingRuntime[C: CodingContext](Runtime[C]):
     """What is the same with a disk and without one."""
 
+    moves = "command"
     tools: Mapping[str, Tool | Translator] = frozendict()
 
     def extended(

@@ -29,6 +29,7 @@ from seedfsm.engine.runtime import Attempt, Moment
 from seedfsm.engine.snapshot import decode
 from seedfsm.errors import StoreError
 from seedfsm.spec.problems import SpecError
+from seedfsm.spec.resolved import Spec
 from seedfsm.spec.strict import converter, structure
 from seedfsm.store import Ledger, SQLiteStore
 
@@ -40,6 +41,7 @@ class Project(CodingRuntime[ProjectContext]):
     """
 
     slow = integrity.SLOW
+    mend_state = "The operator mends that with `seedfsm repair`."
     disk = staticmethod(functools.lru_cache(maxsize=4)(RealDisk))
 
     def __init__(self, site: Site) -> None:
@@ -93,6 +95,9 @@ class Project(CodingRuntime[ProjectContext]):
         draft = Draft(self, ledger, snapshot, {**snapshot.kept, **kept}, event, time.time())
         assert isinstance(draft.context, ProjectContext)
         return draft, draft.context
+
+    def spec(self, kept: Callable[[], Mapping[str, Any]]) -> Spec:
+        return self.open(Event(), kept()).spec
 
     def open(self, event: Event, kept: Mapping[str, Any]) -> ProjectContext:
         stored, typed = self._latest

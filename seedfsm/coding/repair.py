@@ -103,7 +103,8 @@ class _Repair:
             report.found.append(f"the journal cannot be trusted after entry {history.length}")
             report.lost.append(f"whatever the journal held after entry {history.length}")
         is_latest = history.is_whole and history.state is not None
-        agrees = stored and (stored.state, stored.kept["seal"]) == (history.state, history.seal)
+        last_seal = history.evidence.get("seal")
+        agrees = stored and stored.kept["seal"] == last_seal and history.leads_to(stored.state)
         if stored and (agrees or not is_latest):
             if stored.requests and not history.is_whole:
                 report.lost.append("the questions that were waiting; they can be asked again")
@@ -115,7 +116,7 @@ class _Repair:
             "any question that was waiting, and which tests were edited under an open lock"
         )
         newest = self._project.vault.last_seal()
-        seal = (history.seal or newest) if is_latest else (newest or history.seal)
+        seal = (last_seal or newest) if is_latest else (newest or last_seal)
         return Snapshot(history.state, kept={"seal": seal or "none"}), is_latest
 
     def _salvaged(self, what: str, tree: str) -> Files:

@@ -13,6 +13,7 @@ from seedfsm.spec.resolved import EventType, Spec
 ASK = "ask_operator"
 FIRE = "fire_"
 LEGEND = f"Here, `seedfsm fire NAME` is the tool {FIRE}NAME."
+_NOTE = str | None  # an argument that may be left out
 _NO_PREFIX = f"Nothing was asked. The question must start with a prefix that {ASK} lists."
 _WAITING = "The question waits for the operator. Nothing is granted until they answer."
 
@@ -22,7 +23,7 @@ def functions(spec: Spec, send: Callable[[Event], str]) -> list[Callable[..., st
     made = []
     for name in spec.document.triggers.agent:
         event = spec.events[name]
-        summary = f"`seedfsm fire {name}`: {event.description or 'fire this trigger'}."
+        summary = f"Make the move {name}{f': {event.description}' * bool(event.description)}."
         made.append(_function(FIRE + name, summary, _parameters(spec, event), send))
     if spec.document.questions:
         made.append(_function(ASK, _how_to_ask(spec), {"question": str}, send))
@@ -36,11 +37,11 @@ def event_of(tool: str, arguments: Mapping[str, object]) -> Ask | Fire:
     if tool == ASK:
         if not isinstance(question := arguments.get("question"), str):
             raise InputError(f"the argument 'question' of {ASK} must be text")
-        return Ask(question)
+        return Ask(question, moves="tools")
     if len(arguments) > 1:
         raise InputError(f"{tool} takes one argument at most, and was given {len(arguments)}")
     value = next(iter(arguments.values()), None)
-    return Fire(tool.removeprefix(FIRE), None if value is None else word(value))
+    return Fire(tool.removeprefix(FIRE), None if value is None else word(value), moves="tools")
 
 
 def report(event: Event, verdict: Verdict, briefing: Callable[[], str]) -> str:
@@ -59,7 +60,15 @@ def _function(
 ) -> Callable[..., str]:
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     signature = inspect.Signature(
-        [inspect.Parameter(key, kind, annotation=type_) for key, type_ in parameters.items()],
+        [
+            inspect.Parameter(
+                key,
+                kind,
+                annotation=type_,
+                default=None if type_ == _NOTE else inspect.Parameter.empty,
+            )
+            for key, type_ in parameters.items()
+        ],
         return_annotation=str,
     )
 
@@ -76,10 +85,12 @@ def _function(
 def _parameters(spec: Spec, event: EventType) -> dict[str, Any]:
     if event.arg is None:
         return {"job_id": str} if takes_argument(event) else {}
+    if event.optional:
+        return {event.arg: _NOTE}
     type_ = spec.facts[event.arg]
     if type_.choices:
         return {event.arg: Literal[tuple(type_.choices)]}
-    return {event.arg: {"bool": bool, "count": int}.get(type_.kind, str)}
+    return {event.arg: {"bool": bool, "count": int, "int": int}.get(type_.kind, str)}
 
 
 def _how_to_ask(spec: Spec) -> str:

@@ -11,6 +11,8 @@ from seedfsm.spec.problems import unknown
 from seedfsm.spec.resolved import EventType
 from seedfsm.spec.terms import Value
 
+MAX_NOTE = 10_000
+
 
 def takes_argument(event: EventType) -> bool:
     return event.arg is not None or event.target == "arg"
@@ -26,16 +28,25 @@ def attempt(
     if event.arg is None:
         return Attempt(event.name, {}, title(argument), job)
     facts, subject = runtime.argument(context, event.arg, argument) or (
-        {event.arg: parse_value(event.arg, context.spec.facts[event.arg], argument)},
+        {event.arg: _value(event, event.arg, context.spec.facts[event.arg], argument)},
         argument,
     )
     return Attempt(event.name, facts, title(subject), job)
 
 
+def _value(event: EventType, fact: str, type_: Type, text: str) -> Value:
+    """Text that is required names something, so it is cut to a title. Optional text is a note."""
+    if not event.optional:
+        return parse_value(fact, type_, text)
+    if len(text) > MAX_NOTE:
+        raise InputError(f"{fact} is limited to {MAX_NOTE:,} characters")
+    return text
+
+
 def parse_value(fact: str, type_: Type, text: str) -> Value:
     """The value of a fact, as somebody typed it."""
-    if type_.kind == "count":
-        if not (text.isdecimal() and len(text) < 20):
+    if type_.kind in ("count", "int"):
+        if not (text.removeprefix("-").isdecimal() and len(text) < 20):
             raise InputError(f"{fact} must be a whole number, not {text!r:.60}")
         return int(text)
     if type_.kind == "bool" or type_.choices:

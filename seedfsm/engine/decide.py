@@ -10,18 +10,22 @@ from typing import Any
 from attrs import evolve, frozen
 
 from seedfsm.core.choices import branches, domains, names_in
+from seedfsm.core.memory import Inputs
 from seedfsm.core.plan import Refusal
 from seedfsm.core.state import pending_work
 from seedfsm.core.step import step
-from seedfsm.engine import events, questions, teach
+from seedfsm.engine import approvals, calls, events, questions, requests, teach, timers
 from seedfsm.engine.arguments import attempt, takes_argument
 from seedfsm.engine.decision import Decision, Draft
+from seedfsm.engine.facts import checked
+from seedfsm.engine.journal import PROMPT_FACT
 from seedfsm.engine.proposals import title
 from seedfsm.engine.runtime import Attempt, Moment
 from seedfsm.errors import InputError
 from seedfsm.spec.problems import unknown
 from seedfsm.spec.terms import Const
 
+_MAX_TIMERS = 10_000  # that one event fires; the next event fires the rest
 _REMEMBERED = 64  # events whose repeat is harmless, and notices that wait for the operator
 
 
@@ -41,14 +45,17 @@ def decide(draft: Draft, is_abandoned: Callable[[], bool] = lambda: False) -> De
     """`is_abandoned` says whether nobody is running the work that a machine waits for."""
     event, first = draft.event, None
     repeated = draft.snapshot.handled.get(_key(event)) if event.id is not None else None
-    if draft.resumed and not draft.first and repeated is None:
-        # That work was another event's, so how it ended is news and not this event's verdict.
-        draft.to_agent.append(draft.reason)
-        draft.reason, draft.cause = "", None
-    work = None if draft.resumed or draft.first else pending_work(draft.spec, draft.state)
-    if work and is_abandoned():
-        draft.work, draft.resumed = work, True
-        return draft.decision(again=True)
+    if not draft.first:
+        catch_up(draft)
+        if draft.reason and not (draft.resumed and repeated is not None):
+            # That was a timer's step or another event's work: news, and not this event's verdict.
+            draft.to_agent.append(draft.reason)
+            draft.reason, draft.cause = "", None
+        work = None if draft.resumed else pending_work(draft.spec, draft.state)
+        if work and not draft.dry and _waits_for_work(draft) and is_abandoned():
+            draft.resumed, draft.interrupted, draft.work = True, not draft.work, work
+            return draft.decision(again=True)
+        draft.work = None
     if repeated is not None:
         draft.reason = draft.reason or repeated
         return draft.decision()
@@ -56,7 +63,8 @@ def decide(draft: Draft, is_abandoned: Callable[[], bool] = lambda: False) -> De
     draft.observe(Moment.ARRIVAL)
     match event:
         case events.Act():
-            first = _permit(draft, list(draft.runtime.needs(draft.context)), "call")
+            call = calls.begin(draft, event) if isinstance(event, events.Call) else None
+            first = _permit(draft, list(draft.runtime.needs(draft.context)), "call", call)
         case events.SessionEnd():
             first = _permit(draft, [Attempt("session.end")], "session.end")
         case events.Fire() | events.Signal():
@@ -64,28 +72,80 @@ def decide(draft: Draft, is_abandoned: Callable[[], bool] = lambda: False) -> De
         case events.Ask():
             questions.ask(draft, event)
         case events.Answer():
-            approved = questions.approved(draft, event)
-            first = _fire(draft, *approved) if approved else None
+            request = questions.waiting(draft, event)
+            if request and request.trigger.startswith("call."):
+                approvals.answer(draft, event, request)
+            elif approved := questions.approved(draft, event, request):
+                first = _fire(draft, *approved)
+        case events.Result():
+            calls.end(draft, event)
         case events.CallEnd():
             draft.record("done")
         case events.Prompt(text, human):
-            prompt = Attempt("human_prompt", {"name": title(text) or "untitled"})
+            prompt = Attempt("human_prompt", {PROMPT_FACT: title(text) or "untitled"})
+            draft.inputs = Inputs(prompt=text, now=draft.context.now)
             _report(draft, prompt if human else None, "prompt")
-            draft.to_agent.append(teach.briefing(draft.spec, draft.state, draft.facts()))
+            if human:
+                calls.remember(draft, "prompt")
+            draft.to_agent.append(draft.briefing())
         case events.SessionStart():
             draft.record("session.start")
             draft.to_agent.append(teach.fill(draft.spec.voice.primer, draft.spec, draft.state, {}))
-            draft.to_agent.append(teach.briefing(draft.spec, draft.state, draft.facts()))
+            draft.to_agent.append(draft.briefing())
         case events.Stop():
             _report(draft, Attempt("end_turn"), "stop")
         case _:
             raise InputError(f"{event!r:.80} is not an event")
 
+    if len(draft.snapshot.requests) > requests.MAX_WAITING:
+        requests.lapse(draft)
     if first:
         _fire_first(draft, first)
     elif not draft.work:
         _pass_on_notices(draft)
     return draft.decision(again=first is not None)
+
+
+def catch_up(draft: Draft) -> None:
+    """Bring the state up to now: close what has expired, and fire each timer at its own time."""
+    if draft.snapshot.requests:
+        requests.lapse(draft)
+    if not draft.snapshot.timers:
+        return
+    context, now, seen = draft.context, draft.context.now, dict[object, float]()
+    for _ in range(_MAX_TIMERS):
+        for trigger, due in timers.deadlines(
+            draft.spec, draft.snapshot.timers, draft.state
+        ).items():
+            context.now = max(due, draft.snapshot.moved)
+            if due <= now and not draft.work and draft.offer(Attempt(trigger)):
+                break
+        else:
+            break
+        # Timers that have come full circle would only repeat that, so whole rounds are skipped.
+        running = draft.snapshot.timers
+        position = *draft.state.values.values(), *(context.now - t for t in running.values())
+        if period := context.now - seen.setdefault(position, context.now):
+            skipped = (now - context.now) // period * period
+            later = {key: time + skipped for key, time in running.items()}
+            draft.snapshot = evolve(draft.snapshot, timers=later, moved=context.now + skipped)
+    context.now = max(now, draft.snapshot.moved)
+
+
+def _waits_for_work(draft: Draft) -> bool:
+    """A prompt is never kept waiting, nor is a trigger that would give the work up."""
+    match draft.event:
+        case events.Prompt():
+            return False
+        case events.Fire(trigger) | events.Signal(trigger):
+            return not any(
+                draft.state[machine.name] in machine.within[source]
+                for machine in draft.spec.machines.values()
+                if machine.work.get(str(draft.state.values.get(machine.name)))
+                for row in machine.rows.get(trigger, ())
+                for source in row.table.from_
+            )
+    return True
 
 
 def end_work(draft: Draft, done: WorkDone, again: bool) -> Decision:
@@ -123,16 +183,22 @@ def _flaw(draft: Draft, done: WorkDone) -> str:
     return ""
 
 
-def _permit(draft: Draft, needs: list[Attempt], otherwise: str) -> str | None:
+def _permit(
+    draft: Draft, needs: list[Attempt], otherwise: str, call: Attempt | None = None
+) -> str | None:
     """Allow or refuse a call as a whole. Returns the trigger to fire first, if there is one."""
     spec, waiting = draft.spec, None
     needs = [need for need in needs if need.event in spec.events]  # what has no permit is free
-    for need in needs:
+    # The call comes last, so that nobody is asked to approve what would be refused anyway.
+    for need in [*needs, call] if call else needs:
         facts = draft.facts(need.facts)
         result = draft.note(need, facts, step(spec, draft.state, need.event, facts))
         # Only a permit that reads nothing can be judged before its state is known.
         if need.late and not all(isinstance(c.test, Const) for c in spec.events[need.event].checks):
             draft.refuse(need, Refusal("form", "after_a_trigger"), facts)
+            return None
+        if result.refusal and result.refusal.kind == "approval":
+            approvals.ask(draft, need, spec.approvals[result.refusal.name], facts)
             return None
         if result.refusal:
             draft.refuse(need, result.refusal, facts)
@@ -142,8 +208,9 @@ def _permit(draft: Draft, needs: list[Attempt], otherwise: str) -> str | None:
     if waiting is None:
         if not draft.dry:
             draft.runtime.allowed(draft.context, needs)
-        main = needs[0] if needs else Attempt(otherwise)
-        draft.record(main.event, main.subject)
+        if not (call and calls.allow(draft, call, facts, result)):
+            main = needs[0] if needs else call or Attempt(otherwise)
+            draft.record(main.event, main.subject)
         return None
 
     need, first = waiting
@@ -174,16 +241,33 @@ def _defeats_itself(draft: Draft, first: str, needs: list[Attempt]) -> bool:
 def _wanted(draft: Draft, event: events.Fire | events.Signal) -> Attempt:
     spec, trigger = draft.spec, event.trigger
     if isinstance(event, events.Signal):
-        if trigger not in spec.document.triggers.operator:
-            raise InputError(f"this spec has no trigger {trigger}")
-        return Attempt(trigger)
+        return _signalled(draft, event)
     if trigger not in spec.events:
         raise InputError(unknown("trigger", trigger, spec.document.triggers.agent))
     declared, argument = spec.events[trigger], event.argument
-    if trigger in spec.document.triggers.agent and takes_argument(declared) != bool(argument):
+    fits = takes_argument(declared) == bool(argument) or declared.optional
+    if trigger in spec.document.triggers.agent and not fits:
         wanted = f"needs an argument: {declared.arg or 'a job id'}"
         raise InputError(f"{trigger} {'takes no argument' if argument else wanted}")
-    return attempt(draft.runtime, draft.context, declared, argument)
+    return attempt(draft.runtime, draft.context, declared, argument or None)
+
+
+def _signalled(draft: Draft, event: events.Signal) -> Attempt:
+    spec, trigger = draft.spec, event.trigger
+    known = [*spec.document.triggers.system, *spec.document.triggers.operator]
+    if trigger not in known:
+        raise InputError(unknown("system or operator trigger", trigger, known))
+    if trigger in draft.runtime.reported or any(
+        r.trigger == trigger for r in timers.timed_rows(spec)
+    ):
+        raise InputError(
+            f"{trigger} reports what seedfsm itself has seen, so it cannot be signalled"
+        )
+    for name, value in event.facts.items():
+        if name not in spec.document.facts:
+            raise InputError(unknown("fact", name, spec.document.facts))
+        checked(spec, name, value)
+    return Attempt(trigger, event.facts, job=event.job)
 
 
 def _fire(draft: Draft, wanted: Attempt, request: events.Request | None = None) -> str | None:
@@ -199,7 +283,8 @@ def _fire(draft: Draft, wanted: Attempt, request: events.Request | None = None) 
         return result.first
 
     refusal = Refusal("interlock", result.first) if result.first else result.refusal
-    if request:
+    # Whoever lacks a fact cannot judge the answer, so the request waits for one who can.
+    if request and not (refusal and refusal.kind == "fact"):
         questions.spend(draft, request)
         if not refusal and questions.approving_label(spec, wanted.event, result) != request.approve:
             refusal = Refusal("form", "outdated")

@@ -9,6 +9,7 @@ from typing import Any, Self, cast
 from attrs import evolve, field, fields, frozen
 
 from seedfsm.errors import InputError
+from seedfsm.spec.terms import Value
 
 DEFAULT_SESSION = "main"
 
@@ -26,6 +27,7 @@ class Event:
     id: str | None = None
     cwd: str = ""
     overlapping: bool = False
+    moves: str | None = None  # how the agent fires a trigger: "command", "tools" or "mcp"
 
     def checked(self) -> Self:
         """The event with its paths as text. A value of another type would be judged wrongly."""
@@ -51,7 +53,7 @@ class CallEnd(Event):
 
 @frozen
 class Call(Act):
-    """A call of one of your own tools. A tool that the governor does not know is free."""
+    """A tool is about to be called."""
 
     tool: str
     arguments: Mapping[str, object] = field(repr=False)
@@ -76,18 +78,26 @@ class Fire(Event):
 
 @frozen
 class Signal(Event):
-    """The host fires one of the operator's triggers."""
+    """The host fires a trigger of the system or the operator. `job` is for `target = "arg"`."""
 
     trigger: str
+    facts: Mapping[str, Value] = frozendict()
+    job: str | None = None
 
 
 @frozen
 class Ask(Event):
-    """The agent is about to put a question to the operator, perhaps `beside` others."""
+    """The agent is about to put a question to the operator, perhaps `beside` others.
+
+    An ordinary question is none of seedfsm's business, unless it is meant `for_grant`. The floor on
+    words keeps an agent from asking lightly, and does not bind a question that is `by_host`.
+    """
 
     text: str
     prefilled: bool = False
     beside: tuple[str, ...] = ()
+    for_grant: bool = field(default=False, kw_only=True)
+    by_host: bool = field(default=False, kw_only=True)
 
 
 @frozen
@@ -97,6 +107,8 @@ class Answer(Event):
     text: str
     answer: object
     request: str | None = None
+    by: str | None = field(default=None, kw_only=True)  # who answers, and in which roles
+    roles: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 @frozen
@@ -117,7 +129,9 @@ class SessionEnd(Event):
 
 @frozen
 class Stop(Event):
-    """The agent wants to end its turn."""
+    """The agent wants to end its turn. `background` says whether a command of its goes on."""
+
+    background: bool | None = None
 
 
 def well_formed[E: Event](event: E) -> E:
@@ -141,7 +155,11 @@ class Option:
 
 @frozen
 class Request:
-    """A question that was admitted and waits for the operator. Show it with these options."""
+    """A question or a call that waits for an answer. Show it with these options.
+
+    For a call, `trigger` is `call.TOOL`, and `people` different people who have the `role` must
+    approve. Times are in seconds since 1970.
+    """
 
     id: str
     text: str
@@ -151,6 +169,18 @@ class Request:
     session: str
     call: str | None
     about: str
+    asked: float = field(default=0, eq=False)
+    expires: float | None = None
+    role: str | None = None
+    people: int = 1
+    approved_by: tuple[str, ...] = ()
+
+    @property
+    def is_granted(self) -> bool:
+        return len(self.approved_by) >= self.people
+
+    def has_expired(self, now: float) -> bool:
+        return self.expires is not None and now >= self.expires
 
 
 @frozen

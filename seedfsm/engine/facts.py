@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from seedfsm.core.state import Record
 from seedfsm.errors import InputError
+from seedfsm.spec.expressions import Type
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.terms import Value
 
@@ -30,12 +31,19 @@ def checked(spec: Spec, name: str, value: Value) -> Value:
         fits, wanted = type(value) is bool, "True or False"
     elif declared.kind == "count":
         fits, wanted = type(value) is int and value >= 0, "a whole number from 0 up"
+    elif declared.kind == "int":
+        fits = type(value) is int and declared.low <= value <= declared.high
+        wanted = f"a whole number from {declared.low} to {declared.high}"
     elif declared.choices:
         fits = isinstance(value, str) and value in declared.choices
         wanted = " or ".join(map(repr, declared.choices))
     else:
-        may_lack = declared.optional or declared.kind == "text"
-        fits, wanted = isinstance(value, str) or (may_lack and value is None), "text"
+        fits, wanted = isinstance(value, str) or (value is None and may_lack(declared)), "text"
     if not fits:
         raise InputError(f"the fact {name!r} must be {wanted}, not {value!r:.60}")
     return value
+
+
+def may_lack(type_: Type) -> bool:
+    """Whether none is a value of this type."""
+    return type_.optional or type_.kind == "text"

@@ -9,32 +9,35 @@ goes to the event that began it.
 """
 
 import copy
-import inspect
 import os
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
 from typing import Any, Self
-lazy import asyncio
 
 from attrs import evolve
 
 from seedfsm.core.state import State
 from seedfsm.core.text import printable
-from seedfsm.engine import agent_tools, events, journal, teach
+from seedfsm.engine import agent_tools, events, journal
 from seedfsm.engine.context import Context
-from seedfsm.engine.decide import WorkDone, decide, end_work
+from seedfsm.engine.coroutines import blocking, off_loop
+from seedfsm.engine.decide import WorkDone, catch_up, decide, end_work
 from seedfsm.engine.decision import Decision, Draft
 from seedfsm.engine.events import Event, Request, Verdict
+from seedfsm.engine.proposals import compose
 from seedfsm.engine.runtime import Runtime
-from seedfsm.engine.snapshot import Saved, Snapshot, decode, resumed, saved
+from seedfsm.engine.snapshot import Saved, Snapshot, decode, resumed, saved, waiting
 from seedfsm.engine.status import Status, status
-from seedfsm.errors import InputError, SeedError
+from seedfsm.errors import InputError, SeedError, StoreError
 from seedfsm.spec.loader import SpecSource, as_spec
 from seedfsm.spec.problems import unknown
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.terms import Value
 from seedfsm.store import Ledger, MemoryStore, Store
+
+_END_OF_TIME = 253_402_300_800  # the year 10000
 
 
 class Governor:
@@ -45,7 +48,7 @@ class Governor:
 
     `facts`, `effects` and `work` add to the built-in ones, or replace them, by name. `tools` says
     what your own tools write, read or run. `snapshot` starts an empty store from an earlier
-    governor's `snapshot()`.
+    governor's `snapshot()`. `clock` gives the time, as a datetime or in seconds since 1970.
     """
 
     def __init__(
@@ -55,14 +58,18 @@ class Governor:
         *,
         root: str | os.PathLike[str] = "/project",
         tools: Mapping[str, object] | None = None,
-        facts: Mapping[str, Callable[[Context], Value]] | None = None,
+        facts: Mapping[str, Callable[[Context], Value | Awaitable[Value]]] | None = None,
         effects: Mapping[str, Callable[[Context], object]] | None = None,
-        work: Mapping[str, Callable[[Context], str]] | None = None,
+        work: Mapping[str, Callable[[Context], str | Awaitable[str]]] | None = None,
         snapshot: Mapping[str, Any] | None = None,
+        clock: Callable[[], float | datetime] = time.time,
     ) -> None:
         runtime = spec if isinstance(spec, Runtime) else _runtime(as_spec(spec), os.fspath(root))
         self.store = MemoryStore() if store is None else store
-        self._runtime = runtime.extended(facts or {}, effects or {}, work or {}, tools or {})
+        self._runtime = runtime.extended(
+            _blocking(facts), _blocking(effects), _blocking(work), tools or {}
+        )
+        self._clock = clock
         self._latest = "", Snapshot()  # spares decoding the text that was last read or stored
         if snapshot is not None:
             self.store.update(lambda ledger: (_if_empty(ledger, resumed(snapshot)), []))
@@ -82,8 +89,7 @@ class Governor:
     @property
     def spec(self) -> Spec:
         """The spec in force."""
-        context: Context = self._runtime.open(Event(), self._decoded(self.store.read()).kept)
-        return context.spec
+        return self._runtime.spec(lambda: self._decoded(self.store.read()).kept)
 
     @property
     def state(self) -> State:
@@ -91,12 +97,28 @@ class Governor:
 
     @property
     def requests(self) -> tuple[Request, ...]:
-        """The questions that wait for an answer, the oldest first."""
-        return self._dry().snapshot.requests
+        """The questions and calls that wait for an answer, the oldest first."""
+        return waiting(self.store.read().snapshot, self.now())
+
+    def now(self) -> float:
+        """The clock's time, in seconds since 1970. A datetime with no zone is taken as UTC."""
+        now = self._clock()
+        if isinstance(now, datetime):
+            return (now if now.tzinfo else now.replace(tzinfo=UTC)).timestamp()
+        if type(now) not in (int, float) or not 0 <= now < _END_OF_TIME:
+            raise InputError(
+                f"the clock must give a datetime or seconds since 1970, not {now!r:.60}"
+            )
+        return now
 
     def check(self, event: Event) -> Verdict:
         """The verdict that `handle` would begin with. Nothing changes and no work runs."""
-        return decide(self._dry(events.well_formed(event))).verdict
+        draft = self._draft(self.store.read(), events.well_formed(event), [])
+        draft.dry = True
+        return decide(draft).verdict
+
+    async def acheck(self, event: Event) -> Verdict:
+        return await off_loop(self.check, event)
 
     def handle(self, event: Event) -> Verdict:
         """Judge an event and do all that follows from it, work included."""
@@ -121,6 +143,11 @@ class Governor:
                 done = self._run(event, decisions) if claim.is_held else None
                 if not (done or decision.again):
                     return decision.verdict
+        except InputError, StoreError:
+            raise
+        except SeedError as error:
+            self._journal_failure(event, error)
+            raise
         finally:
             claim.release()
 
@@ -145,20 +172,37 @@ class Governor:
         return None if decisions[-1].work else decisions[-1].verdict
 
     async def ahandle(self, event: Event) -> Verdict:
-        """`handle`, off the event loop."""
-        return await asyncio.to_thread(self.handle, event)
+        """`handle`, off the event loop. Facts, effects and work may then be coroutines."""
+        return await off_loop(self.handle, event)
 
     def request(self, text: str, session: str | None = None) -> Verdict:
         """Ask for what only the operator can grant. If admitted, see `Verdict.request`."""
-        return self.handle(events.Ask(text, session=session))
+        return self.handle(events.Ask(text, session=session, for_grant=True))
 
-    def resolve(self, id: str, answer: object) -> Verdict:
-        """Give the operator's answer to a request. Only its approving label grants anything."""
-        return self.handle(events.Answer("", answer, request=id))
+    def ask(
+        self,
+        trigger: str,
+        argument: str | None = None,
+        reason: str = "",
+        session: str | None = None,
+    ) -> Verdict:
+        """Like `request`, for a program: it names the question, and has no floor on its words."""
+        text = compose(self.spec, trigger, argument, reason)
+        return self.handle(events.Ask(text, session=session, by_host=True))
 
-    def signal(self, trigger: str) -> Verdict:
-        """Fire one of the operator's triggers."""
-        return self.handle(events.Signal(trigger))
+    def resolve(
+        self, id: str, answer: object, by: str | None = None, roles: str | Iterable[str] = ()
+    ) -> Verdict:
+        """Answer a request. Only its approving label grants anything.
+
+        `by` is who answers, and `roles` are theirs. You vouch for both. A name is a role as well.
+        """
+        roles = (roles,) if isinstance(roles, str) else tuple(roles)
+        return self.handle(events.Answer("", answer, request=id, by=by, roles=roles))
+
+    def signal(self, trigger: str, /, *, job: str | None = None, **facts: Value) -> Verdict:
+        """Fire a trigger of the system or the operator. Never offer this to the agent."""
+        return self.handle(events.Signal(trigger, facts, job))
 
     def may_write(self, call: events.Call) -> bool | None:
         """Whether a call writes or runs something, as `tools` has it; None for an unlisted tool."""
@@ -173,7 +217,7 @@ class Governor:
             verdict = self.handle(evolve(event, session=session))
             if verdict.to_operator:
                 to_operator(verdict.to_operator)
-            return agent_tools.report(event, verdict, lambda: self.briefing(session))
+            return agent_tools.report(event, verdict, lambda: self.briefing(session, "tools"))
 
         return agent_tools.functions(self.spec, send)
 
@@ -181,10 +225,10 @@ class Governor:
         """All that the governor remembers, but for its journal, as plain JSON data."""
         return saved(self.store.read())
 
-    def briefing(self, session: str | None = None) -> str:
+    def briefing(self, session: str | None = None, moves: str | None = None) -> str:
         """Where things stand and what may happen next, in a few lines for the agent."""
-        draft = self._dry(Event(session=session))
-        return teach.briefing(draft.spec, draft.state, draft.facts())
+        draft = self._dry(Event(session=session, moves=moves))
+        return draft.spelt(draft.briefing())
 
     def status(self) -> Status:
         """What `seedfsm status --json` prints."""
@@ -209,11 +253,12 @@ class Governor:
     ) -> Draft:
         snapshot, last = self._decoded(ledger), earlier[-1] if earlier else None
         kept = {**snapshot.kept, **done.kept} if done else snapshot.kept
-        return Draft(self._runtime, ledger, snapshot, kept, event, time.time(), last)
+        return Draft(self._runtime, ledger, snapshot, kept, event, self.now(), last)
 
     def _dry(self, event: Event | None = None) -> Draft:
         draft = self._draft(self.store.read(), event or Event(), [])
         draft.dry = True
+        catch_up(draft)
         return draft
 
     def _run(self, event: Event, decisions: list[Decision]) -> WorkDone:
@@ -223,7 +268,7 @@ class Governor:
         context = self._draft(decision.ledger, event, decisions).context
         context.details = decision.details
         context.is_wanted = lambda: self._decoded(self.store.read()).work == began
-        if decision.resumed and len(decisions) == 1:
+        if decision.interrupted:
             context.evidence["resumed"] = True
         try:
             runtime.require(context.spec, [name])
@@ -234,6 +279,16 @@ class Governor:
         before = decision.snapshot.kept
         kept = {k: v for k, v in runtime.keep(context).items() if v != before.get(k)}
         return WorkDone(name, began, trigger, "", kept, context.evidence)
+
+    def _journal_failure(self, event: Event, error: SeedError) -> None:
+        def change(ledger: Ledger) -> tuple[Ledger, Sequence[str]]:
+            draft = self._draft(ledger, event, [])
+            draft.context.evidence["error"] = printable(str(error))
+            draft.record(type(event).__name__.lower(), cause="error")
+            return draft.decision().change
+
+        with suppress(SeedError):  # the first error says more
+            self.store.update(change)
 
     def _may_be_slow(self, trigger: str) -> bool:
         return any(
@@ -283,10 +338,12 @@ def _check(argument: str, functions: Mapping[str, object], known: Collection[str
     for name, function in functions.items():
         if name not in known:
             raise InputError(f"in `{argument}`: {unknown('name', name, known)}")
-        if not callable(function) or inspect.iscoroutinefunction(function):
-            raise InputError(
-                f"in `{argument}`: {name!r} must be a plain function, not {function!r:.60}"
-            )
+        if not callable(function):
+            raise InputError(f"in `{argument}`: {name!r} must be a function, not {function!r:.60}")
+
+
+def _blocking(functions: Mapping[str, Callable[[Context], Any]] | None) -> dict[str, Any]:
+    return {name: blocking(name, function) for name, function in (functions or {}).items()}
 
 
 def _if_empty(ledger: Ledger, start: Ledger) -> Ledger:

@@ -4,14 +4,16 @@ import functools
 import hashlib
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Literal, NotRequired, Required, TypedDict, cast
 
 from seedfsm.core.state import Record, State
 from seedfsm.core.step import Step
 from seedfsm.spec.resolved import Spec
+from seedfsm.spec.terms import Ref
 
 FORMAT = 1
+PROMPT_FACT = "name"  # which holds the first line of a prompt
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
@@ -31,6 +33,7 @@ class Entry(TypedDict, total=False):
     event: Required[str]
     seq: int
     time: str
+    at: float  # the time in seconds since 1970, under a spec with timed rows
     subject: str
     verdict: Literal["allowed", "refused"]
     cause: str
@@ -40,6 +43,7 @@ class Entry(TypedDict, total=False):
     plugin: str  # only under a coding spec
     spec: str
     steps: list[NotedStep]
+    moved: Record  # the machines and ints that changed, with their new values
     evidence: dict[str, Any]
     digest: str
 
@@ -81,4 +85,22 @@ def rules_of(spec: Spec) -> str:
 
 def starting_point(spec: Spec, state: State) -> dict[str, object]:
     """The evidence from which the entries that follow can be replayed anywhere."""
-    return {"rules": rules_of(spec), "state": {"values": state.values, "jobs": state.jobs}}
+    return {"rules": rules_of(spec), "state": public(state, private_variables(spec))}
+
+
+@functools.lru_cache(maxsize=16)
+def private_variables(spec: Spec) -> tuple[str, ...]:
+    """Those that can hold the words of a prompt, which reach no journal and no export."""
+    assignments = (each for row in spec.rows() for each in row.assignments)
+    keys = {each.place.key for each in assignments if each.value == Ref("facts", PROMPT_FACT)}
+    return tuple(sorted(keys)) if keys and spec.facts[PROMPT_FACT].kind == "text" else ()
+
+
+def public(state: State, private: Collection[str]) -> dict[str, Any]:
+    """A state as plain data, with its private variables empty."""
+
+    def blanked(record: Record) -> Record:
+        return {key: None if key in private else value for key, value in record.items()}
+
+    jobs = {id_: blanked(job) for id_, job in state.jobs.items()}
+    return {"values": blanked(state.values), "jobs": jobs}

@@ -5,6 +5,8 @@ import re
 from attrs import frozen
 
 from seedfsm.core.text import count_words, one_line, shorten
+from seedfsm.errors import InputError
+from seedfsm.spec.problems import unknown
 from seedfsm.spec.resolved import EventType, Spec
 
 MAX_NAME = 80
@@ -33,6 +35,18 @@ def parse_question(spec: Spec, text: str) -> Proposal | None:
             argument, body = _split(spec, spec.events[trigger], rest.lstrip("*~:"))
             return Proposal(trigger, argument, count_words(body))
     return None
+
+
+def compose(spec: Spec, trigger: str, argument: str | None, reason: str) -> str:
+    """The text of the question that proposes this trigger."""
+    if trigger not in spec.document.questions:
+        raise InputError(unknown("question", trigger, spec.document.questions))
+    prefix = spec.document.questions[trigger].prefix
+    for named in [f" {argument}", *(f" {q}{argument}{q}" for q in "\"'`")] if argument else [""]:
+        proposal = parse_question(spec, text := f"{prefix}{named}\n{reason}")
+        if proposal and proposal.argument == (argument or None):
+            return text
+    raise InputError(f"{trigger} cannot be asked with the argument {argument!r:.60}")
 
 
 def title(text: str) -> str:

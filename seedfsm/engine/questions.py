@@ -8,6 +8,7 @@ from attrs import evolve
 from seedfsm.core.evaluate import View, function
 from seedfsm.core.plan import Refusal
 from seedfsm.core.step import Step, step
+from seedfsm.engine import requests
 from seedfsm.engine.arguments import attempt, takes_argument
 from seedfsm.engine.decision import Draft
 from seedfsm.engine.events import Answer, Ask, Option, Request
@@ -18,14 +19,18 @@ from seedfsm.engine.teach import fill
 from seedfsm.spec.resolved import Spec
 
 MAX_LENGTH = 100_000
-_WAITING = 32  # a dialog that is dismissed sends no answer, so the oldest requests lapse
-_REMEMBERED = 1000
+_REMEMBERED = 64
 
 
 def ask(draft: Draft, event: Ask) -> None:
     spec = draft.spec
     proposals = (parse_question(spec, text[:MAX_LENGTH]) for text in (event.text, *event.beside))
     proposal = next(filter(None, proposals), None)
+    if proposal is None and event.for_grant:
+        prefixes = (question.prefix for question in spec.document.questions.values())
+        draft.context.details["prefixes"] = ", ".join(prefixes) or "(none)"
+        draft.refuse(Attempt("question"), Refusal("form", "no_prefix"), draft.facts())
+        return
     if proposal is None:
         draft.record("question")
         return
@@ -38,7 +43,7 @@ def ask(draft: Draft, event: Ask) -> None:
         else draft.note(wanted, facts, step(spec, draft.state, wanted.event, facts, wanted.job))
     )
     # The floor comes last: a longer text is wasted on a question that would be refused anyway.
-    if refusal := result.refusal or _too_short(draft, proposal):
+    if refusal := result.refusal or (None if event.by_host else _too_short(draft, proposal)):
         draft.refuse(wanted, refusal, facts)
         return
 
@@ -54,19 +59,22 @@ def ask(draft: Draft, event: Ask) -> None:
         draft.context.session,
         event.id,
         about,
+        asked=draft.context.now,
     )
-    waiting = draft.snapshot.requests
-    same = next((each for each in waiting if evolve(each, id=request.id) == request), None)
-    if same is None:
-        others = [each for each in waiting if _key(each) != _key(request)]
-        draft.snapshot = evolve(draft.snapshot, requests=(*others, request)[-_WAITING:])
-    draft.request = same or request
+    earlier = next((each for each in draft.snapshot.requests if _key(each) == _key(request)), None)
+    if earlier and evolve(earlier, id=request.id) == request:
+        draft.request = earlier
+    else:
+        if earlier:
+            requests.replace(draft, earlier, None)
+        requests.file(draft, request)
     draft.record(f"ask.{wanted.event}", wanted.subject)
 
 
-def approved(draft: Draft, event: Answer) -> tuple[Attempt, Request] | None:
+def approved(
+    draft: Draft, event: Answer, request: Request | None
+) -> tuple[Attempt, Request] | None:
     """What an answer approves. If nothing, the answer is refused or ignored here."""
-    request = _waiting(draft, event)
     proposal = parse_question(draft.spec, request.text if request else event.text[:MAX_LENGTH])
     if proposal is None and request is None and event.request is None:
         draft.record("answer")
@@ -75,6 +83,8 @@ def approved(draft: Draft, event: Answer) -> tuple[Attempt, Request] | None:
         draft.refuse(Attempt("answer"), Refusal("form", "not_asked"), draft.facts())
         return None
     draft.context.session = request.session
+    if event.by:
+        draft.context.evidence["by"] = event.by
     wanted = _attempt(draft, proposal)
     facts = draft.facts(wanted.facts)
     if event.answer != request.approve:
@@ -91,8 +101,8 @@ def approved(draft: Draft, event: Answer) -> tuple[Attempt, Request] | None:
 def spend(draft: Draft, request: Request) -> None:
     snapshot = draft.snapshot
     answered = (*snapshot.answered, _key(request)) if request.call else snapshot.answered
-    requests = tuple(each for each in snapshot.requests if each != request)
-    draft.snapshot = evolve(snapshot, requests=requests, answered=answered[-_REMEMBERED:])
+    draft.snapshot = evolve(snapshot, answered=answered[-_REMEMBERED:])
+    requests.replace(draft, request, None)
 
 
 def approving_label(spec: Spec, trigger: str, result: Step) -> str:
@@ -114,12 +124,12 @@ def _fingerprint(*parts: str | None) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
 
 
-def _waiting(draft: Draft, event: Answer) -> Request | None:
-    requests = draft.snapshot.requests
+def waiting(draft: Draft, event: Answer) -> Request | None:
+    filed = draft.snapshot.requests
     if event.request is not None:
-        return next((each for each in requests if each.id == event.request), None)
+        return next((each for each in filed if each.id == event.request), None)
     key = _fingerprint(draft.context.session, event.id, event.text)
-    return next((each for each in requests if _key(each) == key and not event.subagent), None)
+    return next((each for each in filed if _key(each) == key and not event.subagent), None)
 
 
 def _flaw(draft: Draft, event: Ask, proposal: Proposal) -> Refusal | None:

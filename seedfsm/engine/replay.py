@@ -7,8 +7,8 @@ from typing import Any
 from attrs import define, field, frozen
 
 from seedfsm.core.state import State, adapt
-from seedfsm.core.step import MissingFact, step
-from seedfsm.engine import journal
+from seedfsm.core.step import step
+from seedfsm.engine import jobs, journal, timers
 from seedfsm.engine.journal import Entry, NotedStep
 from seedfsm.engine.snapshot import decode
 from seedfsm.errors import InputError
@@ -28,13 +28,13 @@ class Finding:
 def export(store: Store) -> dict[str, Any]:
     """The journal with where it should end. `entries` is read as it is iterated."""
     ledger = store.read()
-    state = decode(ledger.snapshot).state
+    snapshot = decode(ledger.snapshot)
     entries = map(journal.parse, store.entries())
     return {
         "format": journal.FORMAT,
         "length": ledger.length,
         "digest": ledger.digest,
-        "state": state and {"values": state.values, "jobs": state.jobs},
+        "state": snapshot.state and journal.public(snapshot.state, snapshot.private),
         "entries": (e for count, e in enumerate(entries) if count < ledger.length),
     }
 
@@ -53,10 +53,7 @@ def replay(exported: dict[str, Any], today: Spec | None = None) -> Iterator[Find
         )
     elif run.digest != exported.get("digest"):
         yield Finding(run.seq, "altered", "the journal does not end in the stored digest")
-    elif run.state and exported.get("state") != {
-        "values": run.state.values,
-        "jobs": run.state.jobs,
-    }:
+    elif run.state and not run.leads_to(exported.get("state")):
         yield Finding(
             run.seq, "differs", "the stored state is not the one that the journal leads to"
         )
@@ -70,19 +67,25 @@ class Survey:
     digest: str
     is_whole: bool
     state: State | None  # None if its steps can no longer be judged as they were
-    seal: str | None
+    private: tuple[str, ...]  # the variables of which it holds nothing
+    evidence: dict[str, Any]  # the latest under each key
+
+    def leads_to(self, state: State | None) -> bool:
+        return _alike(self.state, state, self.private)
 
 
 def survey(texts: Sequence[str], head: tuple[int, str] | None) -> Survey:
     """`head` is the length and the digest at which the journal should end."""
-    run, seal, is_faithful = Replay(), None, True
+    run, evidence, is_faithful = Replay(), dict[str, Any](), True
     for entry in map(journal.parse, texts):
         if not run.continues_with(entry):
             break
         is_faithful = not list(run.follow([entry])) and (is_faithful or entry["event"] == "repair")
-        seal = entry.get("evidence", {}).get("seal", seal)
+        evidence |= entry.get("evidence", {})
     is_whole = head == (run.seq, run.digest) and run.seq == len(texts)
-    return Survey(run.seq, run.digest, is_whole, run.state if is_faithful else None, seal)
+    return Survey(
+        run.seq, run.digest, is_whole, run.state if is_faithful else None, run.private, evidence
+    )
 
 
 @define
@@ -92,7 +95,18 @@ class Replay:
     digest: str = ""
     state: State | None = None
     _spec: Spec | None = None
+    _timers: timers.Timers = frozendict()
     _same_rules: bool = field(default=True, init=False)
+
+    @property
+    def private(self) -> tuple[str, ...]:
+        return journal.private_variables(self._spec) if self._spec else ()
+
+    def leads_to(self, exported: object) -> bool:
+        try:
+            return _alike(self.state, structure(exported, State), self.private)
+        except InputError:
+            return False
 
     def follow(self, entries: Iterable[Entry]) -> Iterator[Finding]:
         for entry in entries:
@@ -120,13 +134,17 @@ class Replay:
             self.state = None  # it says where the state went on from
         if entry["event"] in ("spec", "repair"):
             rules = entry["evidence"]["rules"]
-            self._spec = spec_from_data(json.loads(rules))
+            self._spec = spec_from_data(json.loads(rules), stored=True)
             self._same_rules = self.today is None or journal.rules_of(self.today) == rules
             self.state = adapt(
                 self._spec, self.state or structure(entry["evidence"]["state"], State)
             )
         if self._spec is None or self.state is None:
             return
+        if entry["event"] == "archive":
+            self.state = jobs.without(self.state, entry["evidence"]["jobs"])
+        at = entry.get("at", 0)
+        self._timers = timers.started(self._spec, self._timers, self.state, (), at)
         for noted in entry.get("steps", ()):
             result = step(self._spec, self.state, noted["event"], noted["facts"], noted.get("job"))
             now = journal.outcome(result)
@@ -137,18 +155,25 @@ class Replay:
                     self.seq, "differs", f"{noted['event']} was {noted['outcome']}; now {now}"
                 )
             if noted.get("applied"):
+                due = timers.deadlines(self._spec, self._timers, self.state).get(noted["event"], at)
+                if due > at:
+                    yield Finding(self.seq, "differs", f"{noted['event']} fired before its time")
                 self.state = result.state
+                self._timers = timers.started(self._spec, self._timers, self.state, result.rows, at)
+
+
+def _alike(one: State | None, other: State | None, private: tuple[str, ...]) -> bool:
+    return bool(one and other and journal.public(one, private) == journal.public(other, private))
 
 
 def _judged_today(spec: Spec, state: State, noted: NotedStep) -> str:
     """The recorded outcome if the verdict is the same: another name for its cause is no change."""
     was: str = noted["outcome"]
     try:
-        now = journal.outcome(
-            step(spec, adapt(spec, state), noted["event"], noted["facts"], noted.get("job"))
-        )
-    except MissingFact as error:
-        return f"it depends on {error.fact}, which was not recorded"
+        result = step(spec, adapt(spec, state), noted["event"], noted["facts"], noted.get("job"))
     except InputError as error:
         return str(error)
+    now = journal.outcome(result)
+    if result.refusal and result.refusal.kind == "fact" and now != was:
+        return f"it depends on {result.refusal.name}, which was not recorded"
     return was if now.split()[0] == was.split()[0] else now

@@ -45,6 +45,10 @@ class Moment(Enum):
 class Runtime[C: Context]:
     reported: ClassVar[frozenset[str]] = frozenset()  # triggers that only the domain may fire
     slow: ClassVar[frozenset[str]] = frozenset()  # actions that can take as long as work
+    moves: ClassVar[str] = "tools"  # how the agent fires a trigger, unless an event says
+    mend_state: ClassVar[str] = (
+        "Nothing was changed; it carries on under a spec that has its state."
+    )
 
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
@@ -65,6 +69,10 @@ class Runtime[C: Context]:
         runtime.host_facts = facts
         runtime.actions, runtime.work = {**self.actions, **actions}, {**self.work, **work}
         return runtime
+
+    def spec(self, kept: Callable[[], Mapping[str, Any]]) -> Spec:
+        """The spec in force. `kept` reads the store."""
+        return self._spec
 
     def open(self, event: Event, kept: Mapping[str, Any]) -> C:
         """The context for an event. `kept` is what `keep` last returned."""

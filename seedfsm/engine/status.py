@@ -26,15 +26,15 @@ class Status(TypedDict):
 
 
 def status(draft: Draft) -> Status:
-    spec, state, facts = draft.spec, draft.state, draft.facts()
+    spec, state, facts = draft.spec, draft.state, draft.sure_facts()
     jobs = {id_: _job(spec, record) for id_, record in state.jobs.items()}
     generic = Status(
         machines={name: state[name] for name, each in spec.machines.items() if not each.per_job},
         job=jobs.get(str(state["job"])),
         jobs=list(jobs.values()),
         situation=teach.situation(spec, state, facts),
-        moves=[teach.spell(spec, move) for move in offers(spec, state, facts)],
-        requests=[request.id for request in draft.snapshot.requests],
+        moves=[draft.spelt(teach.spell(spec, move)) for move in offers(spec, state, facts)],
+        requests=[request.id for request in draft.snapshot.requests if not request.is_granted],
         to_operator=[],
         spec=draft.snapshot.spec,
     )

@@ -206,10 +206,6 @@ def test_a_lock_does_not_begin_to_close_unless_it_can_finish():
     assert governor.handle(Fire("discard_lock")) and governor.state["lock"] == "locked"
 
 
-async def later(_):
-    return True
-
-
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
@@ -217,8 +213,7 @@ async def later(_):
         (lambda: Governor(root="project"), "absolute"),
         (lambda: Governor(work={"run_test": print}), "the nearest is 'run_tests'"),
         (lambda: Governor(effects={"run_tests": print}), "in `effects`: unknown name"),
-        (lambda: Governor(facts={"drift": 3}), "'drift' must be a plain function"),
-        (lambda: Governor(facts={"changed": later}), "'changed' must be a plain function"),
+        (lambda: Governor(facts={"drift": 3}), "'drift' must be a function"),
         (lambda: Governor(tools={"mine": {"writes": "path"}}), "'mine' must be a Tool or"),
         (lambda: Governor(snapshot="{}"), "a snapshot is the dict"),
         (lambda: Governor().handle("advance"), "not an event"),

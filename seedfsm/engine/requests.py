@@ -1,0 +1,33 @@
+"""The requests that wait for an answer. None leaves the list without a journal entry."""
+
+from attrs import evolve
+
+from seedfsm.engine.decision import Draft
+from seedfsm.engine.events import Request
+
+MAX_WAITING = 100  # a dialog that is dismissed sends no answer, so the list needs a limit
+
+
+def file(draft: Draft, request: Request) -> None:
+    draft.snapshot = evolve(draft.snapshot, requests=(*draft.snapshot.requests, request))
+    draft.request = request
+
+
+def replace(draft: Draft, old: Request, new: Request | None) -> None:
+    requests = (new if each == old else each for each in draft.snapshot.requests)
+    draft.snapshot = evolve(draft.snapshot, requests=tuple(filter(None, requests)))
+
+
+def lapse(draft: Draft) -> None:
+    """Close the requests that have expired, and the oldest if too many wait."""
+    requests, now = draft.snapshot.requests, draft.context.now
+    for index, request in enumerate(requests):
+        if request.has_expired(now):
+            why = "has expired"
+        elif index < len(requests) - MAX_WAITING:
+            why = f"was closed unanswered, because more than {MAX_WAITING} were waiting"
+        else:
+            continue
+        replace(draft, request, None)
+        draft.record("lapse", request.id)
+        draft.to_operator.append(f"seedfsm: request {request.id} ({request.trigger}) {why}.")

@@ -1,0 +1,45 @@
+"""Rows that fire after a duration. Nothing runs in the background: an event fires those now due.
+
+A timer is the time at which a machine entered a state that a timed row leaves.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from seedfsm.core.state import State
+from seedfsm.spec.resolved import Row, Spec
+
+Timers = Mapping[str, float]  # by "machine.state"
+
+
+def timed_rows(spec: Spec) -> tuple[Row, ...]:
+    if (rows := spec.compiled.get(timed_rows)) is None:
+        rows = spec.compiled[timed_rows] = tuple(row for row in spec.rows() if row.after)
+    return rows
+
+
+def started(spec: Spec, timers: Timers, state: State, taken: Iterable[Row], now: float) -> Timers:
+    """The timers in a state that these rows led to.
+
+    One starts again when a row leads to its state by name, and when its own row fires.
+    """
+    again = {
+        f"{row.machine}.{name}"
+        for row in taken
+        for name in (row.table.to, *(row.table.from_ if row.after else ()))
+    }
+    return {key: now if key in again else timers.get(key, now) for key, _ in _running(spec, state)}
+
+
+def deadlines(spec: Spec, timers: Timers, state: State) -> dict[str, float]:
+    """When each timed trigger is due, the soonest first."""
+    due: dict[str, float] = {}
+    for key, row in _running(spec, state):
+        due[row.trigger] = max(due.get(row.trigger, -1e18), timers[key] + (row.after or 0))
+    return dict(sorted(due.items(), key=lambda item: item[1]))
+
+
+def _running(spec: Spec, state: State) -> Iterator[tuple[str, Row]]:
+    for row in timed_rows(spec):
+        for name in row.table.from_:
+            if state[row.machine] in spec.machines[row.machine].within[name]:
+                yield f"{row.machine}.{name}", row
