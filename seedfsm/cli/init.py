@@ -1,24 +1,28 @@
 """Put this git repository, or this directory of it, under seedfsm's rules.
 
 Writes .seedfsm/, merges the hooks into the harness's settings and seals the guarded files.
-Running it again keeps the spec, the state and the seal, and renews the wiring.
+Running it again keeps the state and the seal, renews the wiring, and guards what is newly wired.
 """
 
 import argparse
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
+from tabulate import tabulate
 from termcolor import colored
 
-from seedfsm.coding.git import Git
+from seedfsm.coding import suite, survey
 from seedfsm.coding.install import init, site_for
 from seedfsm.coding.site import SPEC_DIRECTORY, SPEC_FILE
-from seedfsm.coding.tables import tables
-from seedfsm.core.text import listing, one_line
+from seedfsm.coding.surfaces import Atlas
+from seedfsm.core.text import counted, one_line
 from seedfsm.harnesses.doctor import settings
 from seedfsm.harnesses.doctor.checks import Level
 from seedfsm.harnesses.harness import NAMES, harness_named
 from seedfsm.harnesses.wiring import Hooks
+
+_SHOWN = 4  # lines of a cell
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,16 +37,18 @@ def run(args: argparse.Namespace) -> int:
     kept = (site.root / SPEC_FILE).exists()
     project = init(site, args.spec or "seed", Hooks(harness), os.environ)
     atlas, sealed = project.sealed()
-    plugins = sorted({atlas.locate(path).plugin or "" for path in sealed} - {""})
     rows = {
         "rules": SPEC_FILE + (" (kept; --spec is for a first init)" if kept and args.spec else ""),
         "hooks": harness.settings,
-        "guarded": listing([f"{name} ({atlas.directory(name)})" for name in plugins], 50),
-        "unwatched": listing(tables(atlas.spec).layout.unwatched.get("ignored", ()), 50),
+        "tests": " ".join(suite.project_words(atlas)),
     }
     print(colored(f"seedfsm governs {site.root}", "green"))
     print(*(f"  {name:<10} {value}" for name, value in rows.items() if value), sep="\n")
-    if Git(site.root, os.environ).tracked(harness.settings):
+    print(f"\n{_table(atlas, survey.plugins(atlas, project.git, sealed))}\n")
+    environ = suite.test_environment(os.environ, site.bin)
+    for gap in survey.gaps(atlas, project.git, sealed, environ):
+        print(colored(f"{gap.message} {gap.repair}", "yellow"))
+    if project.git.tracked(harness.settings):
         print(
             f"git tracks {harness.settings}, which now holds this machine's paths:"
             " leave that change out of commits."
@@ -56,3 +62,23 @@ def run(args: argparse.Namespace) -> int:
         sep="\n",
     )
     return 0
+
+
+def _table(atlas: Atlas, plugins: list[survey.Guarded]) -> str:
+    events = atlas.spec.events
+
+    def landing(plugin: survey.Guarded) -> str:
+        if "close_lock" not in events:
+            return "the operator's own edit"
+        if not plugin.runs:
+            return "your review of the diff" if "review_plugin" in events else "getting a test"
+        programs = dict.fromkeys(run.runner for run in plugin.runs)
+        return _lines([f"passing its tests ({', '.join(programs)})", *plugin.tests])
+
+    rows = [(one_line(each.name), _lines(each.paths), landing(each)) for each in plugins]
+    return tabulate(rows, ["plugin", "files", "a change lands by"], disable_numparse=True)
+
+
+def _lines(texts: Sequence[str]) -> str:
+    more = [f"and {counted(len(texts) - _SHOWN, 'more file')}"] if len(texts) > _SHOWN else []
+    return "\n".join([*map(one_line, texts[:_SHOWN]), *more])

@@ -5,19 +5,26 @@ import re
 
 from seedfsm.coding.context import CodingContext
 from seedfsm.coding.facts import path_facts, plugin_facts
+from seedfsm.coding.globs import roots_of_globs
 from seedfsm.coding.surfaces import Location
 from seedfsm.coding.tables import tables
 from seedfsm.core.state import Record
 from seedfsm.core.text import one_line
+from seedfsm.errors import InputError
 
 # A new plugin's name is written into scripts, so it may hold nothing that a shell would read.
 _NEW_NAME = re.compile(r"\w[\w.-]{0,63}")
 _MAX_NAME = 255  # bytes, as file systems have it
+_MAX_MESSAGE = 10_000
 
 
 def understood(context: CodingContext, fact: str, text: str) -> tuple[Record, str] | None:
     """The facts and the subject that an argument stands for; None if it names neither."""
     atlas, kind = context.atlas, context.spec.facts[fact].kind
+    if fact == "message" and "lock.message" in context.state.values:
+        if len(text) > _MAX_MESSAGE:
+            raise InputError(f"a commit message is limited to {_MAX_MESSAGE:,} characters")
+        return {fact: text.strip() or None}, ""
     if kind == "plugin":
         plugin = _plugin(context, text)
         context.details["plugin"] = one_line(plugin or "")
@@ -31,12 +38,10 @@ def understood(context: CodingContext, fact: str, text: str) -> tuple[Record, st
 
 def _plugin(context: CodingContext, name: str) -> str | None:
     atlas, disk = context.atlas, context.disk
-    if (
-        not name.isprintable()
-        or len(name.encode()) > _MAX_NAME
-        or not (directory := atlas.directory(name))
-    ):
+    if not name.isprintable() or len(name.encode()) > _MAX_NAME or not atlas.roots(name):
         return None
+    if (directory := atlas.directory(name)) is None:
+        return name
     path = posixpath.join(atlas.places.project, directory)
     # What is unwatched or behind a link is outside the seal: a lock could not test or revert it.
     if atlas.is_unwatched(f"{directory}/"):
@@ -53,18 +58,25 @@ def _file(context: CodingContext, name: str) -> Location:
     atlas, disk = context.atlas, context.disk
     plugin = context.lock("plugin")
     bases = [""]
-    if directory := atlas.directory(plugin):
-        bases += [
-            directory,
-            posixpath.dirname(directory),
-            f"{directory}/{tables(atlas.spec).layout.tests or ''}",
-        ]
-    paths = [disk.resolve(posixpath.join(atlas.places.project, base, name)) for base in bases]
-    readings = [(atlas.locate(path), disk.exists(path)) for path in paths]
-    plausible = [
-        *(found for found, exists in readings if exists and atlas.is_test(found)),
-        *(found for found, _ in readings[:1] if found.plugin),
-        *(found for found, _ in readings[:3] if atlas.is_test(found)),
-        *(found for found, exists in readings if exists),
+    folders = [
+        root if disk.is_directory(f"{atlas.places.project}/{root}") else posixpath.dirname(root)
+        for root in roots_of_globs(atlas.declared(plugin).tests)
     ]
-    return plausible[0] if plausible else readings[-1][0]
+    if directory := atlas.directory(plugin):
+        bases += [directory, posixpath.dirname(directory)]
+        folders.append(f"{directory}/{tables(atlas.spec).layout.tests or ''}")
+
+    def readings(starts: list[str]) -> list[tuple[Location, bool]]:
+        paths = (disk.resolve(posixpath.join(atlas.places.project, base, name)) for base in starts)
+        return [(atlas.locate(path), disk.exists(path)) for path in paths]
+
+    direct, among_tests = readings(bases), readings(folders)
+    every = direct + among_tests
+    plausible = [
+        *(found for found, exists in every if exists and atlas.is_test(found)),
+        *(found for found, _ in direct[:1] if found.plugin),
+        *(found for found, _ in direct if "/" in name and atlas.is_test(found)),
+        *(found for found, exists in every if exists),
+        *(found for found, _ in among_tests if atlas.is_test(found)),
+    ]
+    return plausible[0] if plausible else every[-1][0]

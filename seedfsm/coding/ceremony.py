@@ -1,194 +1,151 @@
-"""The lock's facts, actions and work. Each piece of work can be run again after a crash."""
+"""The lock's work: birth, tests, commit and revert. Each can be run again after a crash."""
 
-import hashlib
 from collections.abc import Callable
 
+from seedfsm.coding import landing
 from seedfsm.coding.context import ProjectContext
-from seedfsm.coding.files import Changes, differences, inside, overlay
+from seedfsm.coding.files import Changes, differences, overlay
+from seedfsm.coding.lock_facts import ACTIONS, FACTS
+from seedfsm.coding.locked import PluginFiles, hidden_state
 from seedfsm.coding.scan import UNREADABLE
-from seedfsm.coding.seal import only_sealed, sealed_paths, watched_paths
-from seedfsm.coding.suite import SuiteRun, test_environment, test_files
 from seedfsm.coding.tables import tables, test_timeout
-from seedfsm.coding.vault import EXECUTABLE, FILE, Files, blob_of
-from seedfsm.core.text import listing, one_line, shorten
+from seedfsm.coding.vault import EXECUTABLE, FILE, Files
+from seedfsm.core.state import pending_work
+from seedfsm.core.text import listing
 from seedfsm.engine.teach import fill
 from seedfsm.errors import WorkspaceError
-from seedfsm.spec.terms import Value
+lazy from seedfsm.coding import suite
 
-_COMMITS_SHOWN = 20
-_HISTORY_SHOWN = 6500  # characters: with the commits, within what a harness passes on whole
-_NOTES_SHOWN = 30
+__all__ = ["ACTIONS", "FACTS", "WORK", "restore", "seal_after_lock"]
 
-
-def locked_directory(context: ProjectContext) -> str:
-    if directory := context.atlas.directory(context.lock("plugin")):
-        return directory
-    raise WorkspaceError("this work needs `lock.plugin` to name a plugin")
-
-
-def _directory(context: ProjectContext) -> str | None:
-    """Of the plugin that the event names, else of the locked one."""
-    return context.atlas.directory(str(context.facts["plugin"] or context.lock("plugin")))
-
-
-def _files(context: ProjectContext, directory: str | None) -> Files:
-    return context.project.tree.scan([directory] if directory else [], watched_paths(context.atlas))
-
-
-def _plugin_exists(context: ProjectContext) -> bool:
-    directory = _directory(context)
-    return directory is not None and (context.project.site.root / directory).is_dir()
-
-
-def _has_tests(context: ProjectContext) -> bool:
-    directory = _directory(context)
-    files = (path.removeprefix(f"{directory}/") for path in _files(context, directory))
-    return any(test_files(context.atlas, files))
-
-
-def _commits(context: ProjectContext, most: int) -> list[str]:
-    directory, history = _directory(context), tables(context.spec).layout.history
-    if directory is None or history is None:
-        return []
-    return context.project.git.commits_since(f"{directory}/{history}", directory, most)
-
-
-def _drift(context: ProjectContext) -> int:
-    return len(_commits(context, max(context.spec.limits("drift"), default=0) + 1))
-
-
-def _snapshot(context: ProjectContext) -> str:
-    files = context.project.tree.save(_files(context, _directory(context)))
-    return context.project.vault.add_tree(overlay({}, files))
-
-
-def _changed(context: ProjectContext) -> bool:
-    if not context.lock("plugin"):
-        return False
-    directory = locked_directory(context)
-    files = _files(context, directory)
-    opened = context.project.vault.files(context.lock("opened"))
-    return files != opened or bool(
-        context.project.seal.with_plugin(context, directory, files) or drafts(context)
-    )
-
-
-def _show_history(context: ProjectContext) -> None:
-    path = f"{locked_directory(context)}/{tables(context.spec).layout.history}"
-    text = context.disk.text(str(context.project.site.root / path)).strip()
-    commits = [shorten(one_line(line), 90) for line in _commits(context, _COMMITS_SHOWN)]
-    parts = [f"{path}:\n{shorten(text, _HISTORY_SHOWN)}" if text else f"It has no {path}."]
-    if commits:
-        parts.append("Commits that it does not tell of yet:\n" + "\n".join(commits))
-    if context.project.git.hides_history(path):
-        parts.append("This clone is shallow: older commits are neither shown nor counted as drift.")
-    if not _has_tests(context):
-        parts.insert(0, "It has no tests yet, and no change can land until it has one.")
-    context.details["history"] = "\n".join(parts)
-
-
-def _freeze_previous_test(context: ProjectContext) -> None:
-    if previous := context.before.values.get("lock.test"):
-        context.project.seal.freeze(context, str(previous))
-
-
-def _list_pending_jobs(context: ProjectContext) -> None:
-    project = context.project
-    layout, disk = tables(context.spec).layout, context.disk
-    paths = project.git.named(layout.notes)
-    paths += project.tree.scan(context.atlas.guarded_roots(), watched_paths(context.atlas))
-    notes = sorted({path for path in paths if context.atlas.matches(layout.notes, path)})
-    lines = [
-        f"{one_line(path)}: {shorten(one_line(line.strip()), 200)}"
-        for path in notes
-        for line in disk.text(str(project.site.root / path)).splitlines()
-        if layout.marker and layout.marker in line
-    ]
-    context.details["pending_jobs"] = "\n".join(lines[:_NOTES_SHOWN])
+_BIRTH, _HIDDEN = "birth-", "hidden-"  # what the vault keeps for a lock
 
 
 def stamp_and_commit_template(context: ProjectContext) -> str:
-    project = context.project
-    directory = locked_directory(context)
-    names = {"plugin": context.lock("plugin"), "directory": directory}
+    project, plugin = context.project, PluginFiles.locked(context)
+    if (directory := context.atlas.directory(plugin.name)) is None:
+        raise WorkspaceError(f"{plugin.name} has no directory for the template")
+    names = {"plugin": plugin.name, "directory": directory}
     stamped = {}
     for path, text in tables(context.spec).template.items():
         name, body = (fill(each, context.spec, context.state, names) for each in (path, text))
         mode = EXECUTABLE if body.startswith("#!") else FILE
         stamped[f"{directory}/{name}"] = project.vault.add(mode, f"{body}\n".encode())
     project.tree.put_back(stamped)
-    _commit(context, "Create", stamped)
+    # If git turns this commit down, the close makes up for it.
+    project.vault.keep_first(plugin.key(_BIRTH), stamped)
+    context.details["outcome"] = landing.commit(plugin, "Create", stamped)
     # Taken from the disk again, because a git hook may have reformatted the template.
-    project.seal.renew(context, project.tree.scan(stamped, sealed_paths(context.atlas)))
+    project.seal.renew(context, project.tree.scan(stamped, context.atlas.is_guarded))
     context.details["directory"] = directory
     return "born"
 
 
 def run_tests(context: ProjectContext) -> str:
-    directory, tested = locked_directory(context), _tested(context)
-    _return_to(context, tested)  # a run that crashed may have left changes
-    run = _suite_run(context, directory)
-    run.plugin(context.atlas, (path.removeprefix(directory + "/") for path in tested))
-    _return_to(context, tested)
+    project, plugin = context.project, PluginFiles.locked(context)
+    tested = plugin.tested()
+    _return_to(plugin, tested)  # a run that crashed may have left changes
+    _note_hidden_state(plugin)
+    run = suite.run_plugin(
+        context.atlas,
+        plugin.name,
+        {**overlay(plugin.seal, plugin.unsealed(tested)), **tested},
+        project.site.root,
+        suite.test_environment(project.git.environ, project.site.bin),
+        test_timeout(context.spec),
+        project.progress,
+        context.is_wanted,
+    )
+    if not context.is_wanted():  # the lock was discarded, and the files are the revert's now
+        return "tests_failed"
+    _return_to(plugin, tested)
+    _also_say(context, "put_back", _save_hidden_state(plugin))
+    if run.not_run:
+        context.evidence["not_run"] = run.not_run
+        _also_say(context, "put_back", f"Not run: {listing(run.not_run)}.")
     context.evidence["tree"] = context.lock("tested")
-    return _conclude(context, run)
+    _report(context, run)
+    return "tests_failed" if run.failures else "tests_passed"
 
 
 def run_project_tests(context: ProjectContext) -> str:
-    """Unlike a plugin's, these must really run to count as failing."""
-    if not (command := tables(context.spec).suite.project):
+    """Unlike a plugin's, these count as failing only if a test really failed."""
+    project = context.project
+    if not (command := suite.project_words(context.atlas)):
         raise WorkspaceError("the spec names no suite.project command")
-    run = _suite_run(context, "")
-    status = run.command(command)
-    trigger = _conclude(context, run)
-    return trigger if status in (0, 1) else "tests_broken"
+    environ = suite.test_environment(project.git.environ, project.site.bin)
+    timeout = test_timeout(context.spec)
+    run = suite.SuiteRun(project.site.root, environ, timeout, project.progress, context.is_wanted)
+    tally = run.invoke(suite.Invocation(command))
+    # A new test may import what is not written yet. An old one that cannot be loaded shows only
+    # that the environment is broken.
+    changed = project.git.dirty() if tally.unloaded else {}
+    is_new = any(suite.is_same(path, file) for path in changed for file in tally.unloaded)
+    if tally.passed and not run.failures:
+        trigger = "tests_passed"
+    elif run.failures and (tally.failed or is_new):
+        trigger = "tests_failed"
+    else:
+        trigger = "tests_broken"
+        run.failures.append(
+            "Only test files with no uncommitted change failed, and by not loading."
+            if tally.unloaded
+            else "No test failed, and the run did not pass."
+            if run.failures
+            else "No test was executed."
+        )
+    _report(context, run)
+    return trigger
 
 
 def commit_and_seal_tested_tree(context: ProjectContext) -> str:
-    project = context.project
-    tested = _tested(context)
-    if not _drifted(context, tested):
-        unstaged = _unstage(context, drafts(context))
-        _commit(context, "Update", tested)
-        context.details["outcome"] = f"{context.details['outcome']}{unstaged}"
-    if _drifted(context, tested):
+    project, plugin = context.project, PluginFiles.locked(context)
+    tested = plugin.tested()
+    born = {path: tested.get(path) for path in project.vault.first(plugin.key(_BIRTH))}
+    change = {**born, **plugin.change(tested)}
+    if not _drifted(plugin, tested):
+        unstaged = landing.unstage(context, plugin.staged_drafts())
+        context.details["outcome"] = landing.commit(plugin, "Update", change) + unstaged
+    if _drifted(plugin, tested):
         context.evidence.pop("commit", None)
-        if commit := _landed(context):
+        if commit := landing.landed(context):
             # A git hook has put untested content into the commit, which must not stand.
             project.git.undo_commit(commit)
-        project.git.unstage(_dirty(context))
+        project.git.unstage(landing.dirty(plugin))
         return "changed_again"
-    project.seal.renew(
-        context, project.seal.with_plugin(context, locked_directory(context), tested)
-    )
+    if ignored := plugin.ignored():
+        said = f"git ignores {listing(ignored)}, which is neither sealed nor committed."
+        _also_say(context, "outcome", said)
+    project.seal.renew(context, plugin.unsealed(tested))
     return "sealed"
 
 
 def save_and_revert(context: ProjectContext) -> str:
-    project = context.project
-    directory = locked_directory(context)
-    sealed = inside(project.seal.files(context), directory)
-    found = project.tree.scan([directory], sealed_paths(context.atlas))
+    project, plugin = context.project, PluginFiles.locked(context)
+    sealed, found = plugin.guarded(plugin.before()), plugin.guarded(plugin.on_disk())
     saved = project.tree.save(found, strict=False)
     readable = {path: entry for path, entry in saved.items() if entry and entry != UNREADABLE}
     # After a crash the disk no longer shows all that is being reverted; the vault does.
-    reverted = differences(project.vault.keep_first(_lock_key(context), readable), sealed)
+    first = project.vault.keep_first(plugin.key(), readable)
+    reverted, present = (
+        {p: e for p, e in differences(files, sealed).items() if not plugin.differs_in_prose(p, e)}
+        for files in (first, overlay({}, saved))
+    )
     project.seal.taint(context, reverted)
-    project.seal.taint(context, differences(found, sealed))
-    wanted = {path: sealed.get(path) for path in [*reverted, *differences(sealed, found)]}
-    said = _unstage(context, {p: e for p, e in drafts(context).items() if p not in wanted})
+    project.seal.taint(context, present)
+    wanted = {path: sealed.get(path) for path in [*reverted, *present]}
+    drafts = {path: e for path, e in plugin.staged_drafts().items() if path not in wanted}
+    said = landing.unstage(context, drafts)
     restore(context, wanted, overlay({}, reverted))
     moved = project.git.head() != context.lock("checkpoint_ref")
-    if moved and (behind := _dirty(context).keys() & wanted.keys()):
+    if moved and (behind := landing.dirty(plugin).keys() & wanted.keys()):
         said += (
             f" HEAD has moved under the lock, and now differs in {listing(sorted(behind))}."
             " To keep its version, the operator runs `git restore` and then `seedfsm accept`."
         )
-    context.details["recovery"] = f"{context.details['recovery']}{said}"
-    context.evidence |= {
-        "plugin": context.lock("plugin"),
-        "checkpoint": context.lock("checkpoint_ref"),
-    }
+    _also_say(context, "recovery", said.strip())
+    _also_say(context, "recovery", _save_hidden_state(plugin))  # of a run that was given up
+    context.evidence |= {"plugin": plugin.name, "checkpoint": context.lock("checkpoint_ref")}
     return "reverted"
 
 
@@ -196,7 +153,7 @@ def restore(context: ProjectContext, wanted: Changes, displaced: Files | None = 
     """`displaced` is what the paths held when this was first attempted, if that is known."""
     project = context.project
     # Unstage first: once the files are back, a second attempt would find nothing to restore.
-    unstaged = _unstage(context, wanted)
+    unstaged = landing.unstage(context, wanted)
     first = project.vault.keep_displaced(displaced) if displaced else None
     last = project.tree.put_back(wanted)
     saved = first or last
@@ -207,44 +164,21 @@ def restore(context: ProjectContext, wanted: Changes, displaced: Files | None = 
     context.evidence |= {"paths": list(wanted), "saved": saved}
 
 
-def drafts(context: ProjectContext) -> Changes:
-    """The sealed entry of each file of the plugin that has a draft staged. Left there, the
-    draft would go into somebody's next commit untested."""
-    keep, sealed = sealed_paths(context.atlas), context.project.seal.files(context)
-    return {
-        p: sealed.get(p) for p in context.project.git.drafts(locked_directory(context)) if keep(p)
-    }
+def seal_after_lock(context: ProjectContext) -> Changes:
+    """What landing now would change in the seal: the disk under review, else what was tested."""
+    if not context.lock("opened"):
+        return {}
+    plugin = PluginFiles.locked(context)
+    is_closing = context.lock("tested") and pending_work(context.spec, context.state)
+    return plugin.unsealed(plugin.tested() if is_closing else plugin.snapshot())
 
 
-def _unstage(context: ProjectContext, sealed: Changes) -> str:
-    """Returns what there is to tell. A sealed version stays staged: a merge may have put it
-    there, and would be committed without it."""
-    project = context.project
-    try:
-        staged = project.git.staged(sealed)
-        paths = {p for p, entry in sealed.items() if not entry or staged.get(p) != blob_of(entry)}
-        versions = project.git.only_staged(paths)
-    except WorkspaceError as error:
-        return f" The files could not be unstaged: {error}"
-    said = ""
-    if files := {path: project.vault.add(FILE, data) for path, data in versions.items()}:
-        said = f" What was only staged is saved as {project.vault.keep_displaced(files)}."
-    if failure := project.git.unstage(paths):
-        said += f" The files could not be unstaged: {failure}"
-    return said
+def _drifted(plugin: PluginFiles, tested: Files) -> Changes:
+    return differences(tested, plugin.on_disk(also=tested))
 
 
-def _tested(context: ProjectContext) -> Files:
-    return context.project.vault.files(context.lock("tested"))
-
-
-def _drifted(context: ProjectContext, tested: Files) -> Changes:
-    found = context.project.tree.scan([locked_directory(context)], watched_paths(context.atlas))
-    return differences(tested, found)
-
-
-def _return_to(context: ProjectContext, tested: Files) -> None:
-    drifted = _drifted(context, tested)
+def _return_to(plugin: PluginFiles, tested: Files) -> None:
+    context, drifted = plugin.context, _drifted(plugin, tested)
     if drifted and (saved := context.project.tree.put_back(drifted)):
         context.evidence["saved"] = saved
         context.details["put_back"] = (
@@ -253,87 +187,40 @@ def _return_to(context: ProjectContext, tested: Files) -> None:
         )
 
 
-def _suite_run(context: ProjectContext, directory: str) -> SuiteRun:
-    project = context.project
-    environ = test_environment(project.git.environ, project.site.bin)
-    return SuiteRun(
-        project.site.root / directory, environ, test_timeout(context.spec), project.progress
-    )
+def _hidden_state(plugin: PluginFiles) -> Files:
+    atlas, tree = plugin.context.atlas, plugin.context.project.tree
+    saved = tree.save(hidden_state(atlas, tree, plugin.name, plugin.sealed), strict=False)
+    return {path: entry for path, entry in saved.items() if entry and entry != UNREADABLE}
 
 
-def _dirty(context: ProjectContext) -> dict[str, str]:
-    keep, git = watched_paths(context.atlas), context.project.git
-    return {
-        path: code
-        for path, code in git.dirty(locked_directory(context)).items()
-        if keep(path) and not git.submodule(f"{path}/.")
-    }
+def _note_hidden_state(plugin: PluginFiles) -> None:
+    if state := _hidden_state(plugin):
+        plugin.context.project.vault.keep_first(plugin.key(_HIDDEN), state)
 
 
-def _landed(context: ProjectContext) -> str | None:
-    """The commit that this work made, be it in an attempt that crashed."""
-    commit = context.project.git.head_with(_lock_trailer(context))
-    return commit if commit != context.lock("checkpoint_ref") else None
+def _save_hidden_state(plugin: PluginFiles) -> str:
+    """It is not put back, because a live hook may be what changed it."""
+    vault, key, said = plugin.context.project.vault, plugin.key(_HIDDEN), ""
+    if before := vault.first(key):
+        now = _hidden_state(plugin)
+        if lost := {path: entry for path, entry in before.items() if now.get(path) != entry}:
+            said = (
+                f"{listing(lost)} changed while the tests ran. What it held before is saved:"
+                f" `seedfsm recover {vault.keep_displaced(lost)} DIR`."
+            )
+        vault.forget_first(key)
+    return said
 
 
-def _commit(context: ProjectContext, verb: str, files: Files) -> None:
-    """Commit the plugin if git will, and say what came of it."""
-    git, dirty, said = context.project.git, _dirty(context), []
-    refusal = None
-    if dirty and _landed(context):
-        git.unstage(dirty)  # git was stopped between moving HEAD and writing the index
-        dirty = _dirty(context)
-    if dirty:
-        refusal = git.commit(dirty, _message(context, verb), test_timeout(context.spec))
-    if commit := git.head() if dirty and not refusal else _landed(context):
-        context.evidence["commit"] = commit
-        said.append(f"Committed as {commit:.7}.")
-    elif refusal:
-        said.append(f"It is sealed, but {listing(dirty)} is left to commit, because: {refusal}")
-    if ignored := sorted(git.would_ignore(only_sealed(context.atlas, files))):
-        said.append(f"Sealed but left to commit, because git ignores it: {listing(ignored)}.")
-    changed = context.project.seal.with_plugin(context, locked_directory(context), files)
-    if nested := sorted(set(map(git.submodule, changed)) - {""}):
-        said.append(f"Sealed but left to commit in its own repository: {listing(nested)}.")
-    context.details["outcome"] = " ".join(said) or "It is sealed; git had nothing to commit."
+def _also_say(context: ProjectContext, detail: str, text: str) -> None:
+    context.details[detail] = f"{context.details.get(detail, '')} {text}".strip()
 
 
-def _conclude(context: ProjectContext, run: SuiteRun) -> str:
+def _report(context: ProjectContext, run: suite.SuiteRun) -> None:
     context.evidence |= {"commands": run.commands, "runners": run.runners}
     context.details["failures"] = "\n".join(run.failures)
-    return "tests_failed" if run.failures else "tests_passed"
 
 
-def _message(context: ProjectContext, verb: str) -> str:
-    plugin, job = one_line(context.lock("plugin")), context.state.job
-    body = f'For the job "{one_line(str(job.get("name")))}".\n\n' if job else ""
-    trailers = f"Seedfsm-Job: {job['id'] if job else 'none'}\n{_lock_trailer(context)}"
-    return f"{verb} plugin {plugin}\n\n{body}{trailers}\n"
-
-
-def _lock_trailer(context: ProjectContext) -> str:
-    return f"Seedfsm-Lock: {one_line(context.lock('plugin'))} {context.lock('id')}"
-
-
-def _lock_key(context: ProjectContext) -> str:
-    """An id alone can come again, once `repair` has had to shorten the journal."""
-    identity = [context.lock(name) for name in ("plugin", "id", "opened", "checkpoint_ref")]
-    return hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
-
-
-FACTS: dict[str, Callable[[ProjectContext], Value]] = {
-    "plugin_exists": _plugin_exists,
-    "has_tests": _has_tests,
-    "drift": _drift,
-    "head": lambda context: context.project.git.head(),
-    "tree": _snapshot,
-    "changed": _changed,
-}
-ACTIONS: dict[str, Callable[[ProjectContext], object]] = {
-    "show_history": _show_history,
-    "freeze_previous_test": _freeze_previous_test,
-    "list_pending_jobs": _list_pending_jobs,
-}
 WORK: dict[str, Callable[[ProjectContext], str]] = {
     "stamp_and_commit_template": stamp_and_commit_template,
     "run_tests": run_tests,

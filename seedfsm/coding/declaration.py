@@ -35,6 +35,7 @@ class Coding(Domain):
         "tree": "text",
         "message": "text",
         "changed": "bool",
+        "has_diff": "bool",
         "spec_sound": "bool",
         "from_history": "bool",
     }

@@ -20,7 +20,13 @@ from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.terms import Value
 
-_OF_NO_FILE: Record = {"file": None, "is_test": False, "words": 0, "from_history": False}
+_OF_NO_FILE: Record = {
+    "file": None,
+    "is_test": False,
+    "words": 0,
+    "message": None,
+    "from_history": False,
+}
 
 
 class CodingRuntime[C: CodingContext](Runtime[C]):
@@ -97,6 +103,7 @@ class Sketch(CodingRuntime[CodingContext]):
             "head": lambda _: None,
             "tree": lambda _: None,
             "changed": lambda _: True,
+            "has_diff": lambda _: False,
             "spec_sound": lambda _: True,
         }
         self.actions = dict.fromkeys(
@@ -117,8 +124,10 @@ class _LayoutDisk(Disk):
     """All that the layout says must be there, so that removing its parent is a write to it."""
 
     def __init__(self, atlas: Atlas) -> None:
-        guarded = [f"{root}/*" for root in atlas.guarded_roots()]
-        guarded += tables(atlas.spec).harness_settings
+        guarded = [
+            root if os.path.splitext(root)[1] or root.endswith("/.env") else f"{root}/*"
+            for root in atlas.guarded_roots()
+        ]
         self._files = [f"{atlas.places.project}/{path}" for path in guarded]
 
     def is_directory(self, path: str) -> bool:

@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from seedfsm.coding.files import add_files, overlay, replace_file
+from seedfsm.coding.files import Changes, add_files, overlay, replace_file
 from seedfsm.coding.git import Git
+from seedfsm.coding.locked import hidden_state
 from seedfsm.coding.project import Project
-from seedfsm.coding.scaffold import scaffold
+from seedfsm.coding.scan import UNREADABLE, Scanner
 from seedfsm.coding.site import SPEC_DIRECTORY, SPEC_FILE, Site
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.tables import tables
@@ -23,6 +24,8 @@ from seedfsm.spec import sources
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.resolved import Spec
 from seedfsm.store import Ledger, NewerFormat, SQLiteStore
+lazy from seedfsm.coding.discovery import discover
+lazy from seedfsm.coding.scaffold import amended, scaffold
 
 PLATFORMS = ("linux", "darwin")
 # -E and -P keep the environment and the current directory from slipping in another seedfsm.
@@ -52,17 +55,23 @@ class Wiring(Protocol):
 
 
 def init(site: Site, source: str, wiring: Wiring | None, environ: Mapping[str, str]) -> Project:
-    """A second call keeps the spec, the state and the seal. What cannot work changes nothing."""
+    """A second call keeps the state and the seal, and adds to the spec what has been wired since.
+
+    What cannot work changes nothing.
+    """
     project, is_new = Project(site).for_caller(environ), not is_sealed(site)
     if is_new:
         spec, files = draft_spec(site, source, environ)
+        _check_readable(project, Atlas(spec, site.places(environ)))
     else:
         _require_spec(site)
         spec = project.sealed()[0].spec
     edits = wiring.edits(site, spec) if wiring else {}
     if is_new:
         _create(site, files)
-    elif wiring:
+    else:
+        _guard_the_rest(project)
+    if wiring and not is_new:
         # The seal comes first: once the wiring is written, nothing says what the old one was.
         _reseal(project, "init", edits)
     script = _LAUNCHER.format(store=shlex.quote(str(site.store)), program=shlex.join(PROGRAM))
@@ -71,6 +80,7 @@ def init(site: Site, source: str, wiring: Wiring | None, environ: Mapping[str, s
         wiring.write(site, spec, environ)
     if is_new:
         _take_seal(project, spec)
+    _exclude_hidden_state(project)
     return project
 
 
@@ -144,9 +154,10 @@ def draft_spec(
     site: Site, source: str, environ: Mapping[str, str]
 ) -> tuple[Spec, dict[str, bytes]]:
     """The spec that a first `init` would seal, and the files to write for it. Nothing changes."""
-    exists = (site.root / SPEC_FILE).exists()
-    files = {} if exists else scaffold(source, Git(site.root, environ))
-    folder = site.root / SPEC_DIRECTORY
+    folder, exists = site.root / SPEC_DIRECTORY, (site.root / SPEC_FILE).exists()
+    if folder.is_symlink():
+        raise InputError(f"{SPEC_DIRECTORY} is a symbolic link, so it cannot be sealed")
+    files = {} if exists else scaffold(source)
     files = {name: data for name, data in files.items() if not (folder / name).exists()}
 
     def read(path: Path) -> bytes | None:
@@ -155,13 +166,62 @@ def draft_spec(
         return files.get(path.relative_to(folder).as_posix()) or sources.read_file(path)
 
     spec = load_spec(site.root / SPEC_FILE, read=read)
-    for root in [SPEC_DIRECTORY, *Atlas(spec).guarded_roots()]:
-        if os.path.realpath(site.root / root) != str(site.root / root):
-            raise InputError(f"{root} is reached through a symbolic link, so it cannot be sealed")
+    written = read(site.root / SPEC_FILE) or b""
+    if amended := _amended(Atlas(spec, site.places(environ)), Git(site.root, environ), written):
+        files["spec.toml"] = amended
+        spec = load_spec(site.root / SPEC_FILE, read=read)
     # A bundled spec was verified before its release; exploring it again would only cost time.
     if exists or source not in sources.bundled():
         vet(spec, site)
     return spec, files
+
+
+def _amended(atlas: Atlas, git: Git, written: bytes) -> bytes | None:
+    """The spec file with all that the wiring leads to, or None if it lacks nothing."""
+    old, new = tables(atlas.spec), discover(atlas, git).document
+    return None if new == old else amended(written.decode("utf-8-sig"), old, new).encode()
+
+
+def _check_readable(project: Project, atlas: Atlas) -> None:
+    """Raises for a guarded file that could not be sealed."""
+    for path, entry in project.watch.guarded(atlas, {}).items():
+        if entry == UNREADABLE:
+            Scanner(project.site.root).read(path)
+
+
+def _guard_the_rest(project: Project) -> None:
+    """Seal the amended spec and the files that only it guards, so that no other change slips in."""
+    file, vault = project.site.root / SPEC_FILE, project.vault
+    old, sealed = project.sealed()
+    written = vault.data(sealed[SPEC_FILE])
+    if (text := _amended(old, project.git, written)) is None:
+        return
+    if file.read_bytes() not in (written, text):
+        raise InputError(
+            f"the wiring leads to files that are not guarded, but {SPEC_FILE} has a change that is"
+            " not sealed. Close its lock or run `seedfsm accept`, then run `seedfsm init` again"
+        )
+    changes: Changes = {SPEC_FILE: vault.add(FILE, text)}
+    new = Atlas(project.rules.load(overlay(sealed, changes)), old.places)
+    vet(new.spec, project.site)
+    _check_readable(project, new)
+
+    def change(ledger: Ledger) -> tuple[Ledger, Sequence[str]]:
+        draft, context = project.draft(ledger)
+        replace_file(file, text)
+        project.seal.renew(context, {**project.watch.rescoped(old, new, sealed), **changes})
+        draft.record("init")
+        return draft.decision().change
+
+    project.store.update(change)
+
+
+def _exclude_hidden_state(project: Project) -> None:
+    """Untracked and not ignored, it would be lost to `git clean`, or published by `git add`."""
+    atlas, sealed = project.sealed()
+    for name in {atlas.owner(path) or "" for path in sealed} - {""}:
+        for path in hidden_state(atlas, project.tree, name, sealed):
+            project.git.exclude(path)
 
 
 def _create(site: Site, files: Mapping[str, bytes]) -> None:
@@ -174,7 +234,7 @@ def _create(site: Site, files: Mapping[str, bytes]) -> None:
 
 def _take_seal(project: Project, spec: Spec) -> None:
     atlas = Atlas(spec, project.site.places(project.environ))
-    seal = project.vault.keep_seal(overlay({}, project.tree.save(project.seal.on_disk(atlas))))
+    seal = project.vault.keep_seal(overlay({}, project.tree.save(project.watch.guarded(atlas, {}))))
 
     def change(ledger: Ledger) -> tuple[Ledger, Sequence[str]]:
         draft, context = project.draft(ledger, seal=decode(ledger.snapshot).kept.get("seal", seal))
@@ -193,8 +253,8 @@ def _reseal(project: Project, event: str, edits: Edits) -> None:
         sealed, vault = project.seal.files(context), project.vault
         renewed = {
             path: vault.add(FILE, edit(vault.data(sealed[path]) if path in sealed else b""))
-            for path, edit in edits.items()
-            if path in tables(context.spec).harness_settings
+            for path, edit in ((context.atlas.real(name), edit) for name, edit in edits.items())
+            if context.atlas.is_guarded(path)
         }
         project.seal.renew(context, renewed)
         draft.record(event)

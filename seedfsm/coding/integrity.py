@@ -99,10 +99,8 @@ def spec_sound(context: ProjectContext) -> bool:
     project, breach = context.project, context.kept.breach
     sealed = project.seal.files(context)
     coming = overlay(sealed, breach)
-    if context.lock("tested") and not breach:
-        tested = project.vault.files(context.lock("tested"))
-        directory = ceremony.locked_directory(context)
-        coming = overlay(coming, project.seal.with_plugin(context, directory, tested))
+    if not breach:
+        coming = overlay(coming, ceremony.seal_after_lock(context))
     try:
         if inside(coming, SPEC_DIRECTORY) != inside(sealed, SPEC_DIRECTORY):
             spec = project.rules.load(coming)

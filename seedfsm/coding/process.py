@@ -4,7 +4,8 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from attrs import frozen
@@ -12,6 +13,7 @@ from attrs import frozen
 from seedfsm.core.text import printable
 
 _TAIL = 3000  # bytes
+_PATIENCE = 0.25  # seconds between two looks at whether the run is still wanted
 
 # Reads a process group, and ends it at the next line or when this process dies, however it dies.
 # TERM comes first, so that git takes its lock files away.
@@ -25,15 +27,22 @@ kill -KILL -"$group"
 
 
 @frozen
-class Outcome:
+class Exit:
     """`status` is None if the program could not start or ran out of time."""
 
     status: int | None
     output: str
 
 
-def run(command: Sequence[str], cwd: Path, environ: Mapping[str, str], timeout: float) -> Outcome:
-    """Run to the end or the time-out, then end all that the program started."""
+def run(
+    command: Sequence[str],
+    cwd: Path,
+    environ: Mapping[str, str],
+    timeout: float,
+    is_wanted: Callable[[], bool] = lambda: True,
+) -> Exit:
+    """Run until it ends, times out or is no longer wanted, then end all that it started."""
+    deadline = time.monotonic() + timeout
     # A file, because a pipe stays open for as long as any child left in the background.
     with tempfile.TemporaryFile() as log, _warden() as warden:
         assert warden.stdin
@@ -51,12 +60,14 @@ def run(command: Sequence[str], cwd: Path, environ: Mapping[str, str], timeout: 
                 preexec_fn=lambda: os.write(lifeline, b"%d\n" % os.getpid()),
             )
         except OSError as error:
-            return Outcome(None, f"{command[0]} cannot start: {error.strerror}")
+            return Exit(None, f"{command[0]} cannot start: {error.strerror}")
         # `wait(timeout)` polls, which adds up to 50 ms to every command.
         waiter = threading.Thread(target=process.wait)
         try:
             waiter.start()
-            waiter.join(max(timeout, 0))
+            waiter.join(min(max(timeout, 0), _PATIENCE))
+            while waiter.is_alive() and (left := deadline - time.monotonic()) > 0 and is_wanted():
+                waiter.join(min(left, _PATIENCE))
             status = process.returncode
         finally:
             warden.communicate(b"\n")
@@ -64,7 +75,7 @@ def run(command: Sequence[str], cwd: Path, environ: Mapping[str, str], timeout: 
             process.wait()
         log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL))
         output = printable(log.read().decode(errors="replace")).strip()
-    return Outcome(status, output if status is not None else f"{output}\ntimed out".strip())
+    return Exit(status, output if status is not None else f"{output}\ntimed out".strip())
 
 
 def _warden() -> subprocess.Popen[bytes]:

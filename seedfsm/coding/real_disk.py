@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 
 from seedfsm.coding.disk import Disk
 from seedfsm.coding.surfaces import Atlas
-from seedfsm.coding.tables import tables
 
 _SAMPLE = 500  # files of an unguarded directory, such as node_modules
 _MAX_TEXT = 1_000_000
@@ -32,9 +31,8 @@ class RealDisk(Disk):
 
     def files_under(self, directory: str) -> Iterable[str]:
         atlas, real = self._atlas, os.path.realpath(directory)
-        guarded = [*atlas.guarded_roots(), *tables(atlas.spec).harness_settings]
         found = dict.fromkeys(itertools.islice(_files(directory), _SAMPLE))
-        for root in (os.path.join(atlas.places.project, path) for path in guarded):
+        for root in (os.path.join(atlas.places.project, path) for path in atlas.guarded_roots()):
             if (root + "/").startswith(real.rstrip("/") + "/"):
                 found |= dict.fromkeys(_files(os.path.join(directory, os.path.relpath(root, real))))
             elif real.startswith(root + "/"):

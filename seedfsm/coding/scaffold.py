@@ -8,14 +8,10 @@ from attrs import asdict
 lazy import tomlkit
 lazy from tomlkit.items import InlineTable
 
-from seedfsm.coding.git import Git
-from seedfsm.coding.surfaces import Atlas, Places
-from seedfsm.coding.tables import CodingDocument, Plugin, tables
+from seedfsm.coding.tables import CodingDocument, Plugin
 from seedfsm.errors import InputError
 from seedfsm.spec import sources
 from seedfsm.spec.loader import load_spec
-from seedfsm.spec.resolved import Spec
-lazy from seedfsm.coding.discovery import discover
 
 _BASE = "base.toml"
 _SPEC = "# This project's rules. Tables here are merged over those of the spec that it extends.\n"
@@ -25,13 +21,11 @@ _TEST = '#!/usr/bin/env bash\nexec seedfsm verify --once "$(dirname "$0")/../spe
 _HISTORY = "# How these rules came to be\n\nWritten by `seedfsm init`.\n"
 
 
-def scaffold(source: str, git: Git) -> dict[str, bytes]:
+def scaffold(source: str) -> dict[str, bytes]:
     """The contents of `.seedfsm/` for a bundled spec, or for a copy of the user's own."""
     is_bundled = source in sources.bundled()
-    spec, copied = (load_spec(source), {}) if is_bundled else _copy(Path(source))
+    copied = {} if is_bundled else _copy(Path(source))
     own = _SPEC + tomlkit.dumps({"extends": source if is_bundled else _BASE})
-    home = os.path.realpath(git.environ.get("HOME") or Path.home())
-    found = discover(Atlas(spec, Places(str(git.root), home)), git)
     # Pinned, so that a change to the spec's `extends` cannot swap the invariants as well.
     pinned = {"extends": source} if is_bundled else _nearest_bundled(Path(source))
     texts = {
@@ -40,13 +34,13 @@ def scaffold(source: str, git: Git) -> dict[str, bytes]:
         "tests/test-spec.sh": _TEST,
         "docs/evolution.md": _HISTORY,
         # Last, because its presence says that all is written.
-        "spec.toml": amended(own, tables(spec), found.document),
+        "spec.toml": own,
     }
     defaults = {path: text.encode() for path, text in texts.items() if path not in copied}
     return copied | defaults
 
 
-def _copy(file: Path) -> tuple[Spec, dict[str, bytes]]:
+def _copy(file: Path) -> dict[str, bytes]:
     copied = {}
 
     def read(path: Path) -> bytes | None:
@@ -60,7 +54,8 @@ def _copy(file: Path) -> tuple[Spec, dict[str, bytes]]:
             copied[name] = data
         return data
 
-    return load_spec(file, read=read), copied
+    load_spec(file, read=read)
+    return copied
 
 
 def _nearest_bundled(file: Path) -> dict[str, str]:

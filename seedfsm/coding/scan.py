@@ -86,7 +86,7 @@ class Scanner:
             if status.st_size > MAX_BYTES:
                 raise WorkspaceError(
                     f"{path} is over the limit of {MAX_BYTES:,} bytes for a guarded file."
-                    " Move it out of the plugin, or list it under layout.unwatched."
+                    " Move it out of the plugin, or have git ignore it."
                 )
             with open(full, "rb") as file:
                 return EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE, file.read()

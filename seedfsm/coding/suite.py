@@ -1,6 +1,7 @@
 """Running tests. A suite that executes nothing, cannot start or runs out of time has failed."""
 
 import codecs
+import itertools
 import os
 import posixpath
 import re
@@ -39,6 +40,14 @@ class Invocation:
 
     def __str__(self) -> str:
         return one_line(" ".join(self.command))
+
+    @property
+    def runner(self) -> str:
+        """The command less its files and options."""
+        words = itertools.takewhile(
+            lambda w: w == "--test" or not re.search(r"^-|\.", w), self.command[1:]
+        )
+        return one_line(" ".join([self.command[0], *words]))
 
 
 def runnable(atlas: Atlas, plugin: str, files: Iterable[str]) -> dict[str, str]:
@@ -108,6 +117,7 @@ class SuiteRun:
     environ: Mapping[str, str]
     timeout: int
     progress: Callable[[str], None]
+    is_wanted: Callable[[], bool] = lambda: True
     commands: list[dict[str, object]] = field(factory=list, init=False)
     runners: dict[str, str] = field(factory=dict, init=False)
     failures: list[str] = field(factory=list, init=False)
@@ -143,19 +153,7 @@ class SuiteRun:
             return Tally(failed=files)
         return Tally(passed=files) if outcome.status == 0 else Tally()
 
-    def plugin(self, atlas: Atlas, files: Iterable[str]) -> None:
-        root = Path(atlas.places.project)
-        paths = [str((self.root / path).relative_to(root)) for path in files]
-        name = atlas.locate(f"{self.root}/any").plugin or ""
-        run = run_plugin(atlas, name, paths, root, self.environ, self.timeout, self.progress)
-        self.commands.extend(run.commands)
-        self.runners.update(run.runners)
-        self.failures.extend(run.failures)
-
-    def command(self, command: Sequence[str]) -> int | None:
-        return self._run(Invocation(tuple(command)), command).status
-
-    def _run(self, invocation: Invocation, command: Sequence[str]) -> process.Outcome:
+    def _run(self, invocation: Invocation, command: Sequence[str]) -> process.Exit:
         self.progress(f"running {invocation}")
         cwd = self.root / invocation.cwd
         environ = _with_own_programs(self.environ, self.root, invocation)
@@ -168,7 +166,7 @@ class SuiteRun:
             script = self.root / invocation.files[0]
             command = [str(script) if cwd / word == script else word for word in command]
         left = self.timeout - (time.monotonic() - self._started)
-        outcome = process.run(command, cwd, environ, left)
+        outcome = process.run(command, cwd, environ, left, self.is_wanted)
         self.commands.append({"command": list(invocation.command), "exit": outcome.status})
         if outcome.status != 0:
             status = f"exit status {outcome.status}"
@@ -186,9 +184,10 @@ def run_plugin(
     environ: Mapping[str, str],
     timeout: int,
     progress: Callable[[str], None],
+    is_wanted: Callable[[], bool] = lambda: True,
 ) -> SuiteRun:
     """Run a plugin's tests in the checkout at `root`. `files` are paths from there."""
-    files, run = list(files), SuiteRun(root, environ, timeout, progress)
+    files, run = list(files), SuiteRun(root, environ, timeout, progress, is_wanted)
     executed: set[str] = set()
     has_run, planned = False, invocations(atlas, plugin, files, root)
     for invocation in planned:

@@ -147,7 +147,11 @@ class Atlas:
     def roots(self, plugin: str) -> list[str]:
         """The files and directories that hold all of a plugin. None, if the name is no plugin's."""
         directory = self.directory(plugin)
-        return self._outermost([*filter(None, [directory]), *self._glob_roots.get(plugin, ())])
+        paths = [*filter(None, [directory]), *self._glob_roots.get(plugin, ())]
+        links = [
+            p for p in self._tables.layout.links if self.owner(p) == plugin and self.locate(p).inner
+        ]
+        return sorted({*self._outermost(paths), *links})
 
     def guarded_roots(self) -> list[str]:
         """The files and directories that hold all that the seal watches."""
@@ -244,8 +248,6 @@ class Atlas:
 
     def _in_project(self, path: str, addresses: list[_Address]) -> Location:
         names = list(self._names(path))
-        if path in self._tables.layout.links:
-            addresses = [*addresses, ("{links}", path)]
         plugin, inner = next(filter(None, map(self._in_directory, names)), (None, None))
         lister, tester = self._claimed("files", names), self._claimed("tests", names)
         if plugin is None and (plugin := lister or tester):
@@ -255,6 +257,8 @@ class Atlas:
         own = [("{project}", name) for name in names] if inner is None else [("{plugin}", inner)]
         if path in self._settings:
             own.append(("{project}", self._settings[path]))
+        if path in self._tables.layout.links and not inner:
+            own.append(("{links}", path))
         surface = self._surface([*addresses, *own], is_test)
         location = Location(path, surface, plugin, inner)
 

@@ -13,7 +13,7 @@ from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.tables import tables
 from seedfsm.coding.vault import Files
 from seedfsm.coding.watch import Watch
-from seedfsm.core.text import listing, one_line
+from seedfsm.core.text import counted, one_line
 
 
 @frozen
@@ -45,8 +45,8 @@ def plugins(atlas: Atlas, git: Git, sealed: Files) -> list[Guarded]:
         code = [path for path in loose if not atlas.is_test(atlas.locate(path))]
         keys = [path for path in code if atlas.locate(path).front_matter]
         paths = [f"{directory}/"] if len(loose) < len(own) else []
+        paths += [f"the front matter of {counted(len(keys), 'file')}"] if keys else []
         paths += [path for path in code if path not in keys]
-        paths += [f"the front matter of {listing(keys, 2)}"] if keys else []
         runs = suite.invocations(atlas, name, files, git.root)
         tests = suite.runnable(atlas, name, files)
         found.append(Guarded(name, tuple(paths), tuple(tests), tuple(runs)))

@@ -105,11 +105,12 @@ class Vault:
     def _note(self, path: str, entry: str) -> Path:
         return self.path / "permissions" / hashlib.sha1(os.fsencode(f"{entry} {path}")).hexdigest()
 
-    def take_first(self, key: str) -> Files:
-        """What `keep_first` holds under this key, which is then free again."""
-        tree = self._target(_FIRST + key)
+    def first(self, key: str) -> Files:
+        """What `keep_first` holds under this key, if anything."""
+        return self.salvage(tree)[0] if (tree := self._target(_FIRST + key)) else {}
+
+    def forget_first(self, key: str) -> None:
         (self.path / _FIRST / key).unlink(missing_ok=True)
-        return self.salvage(tree)[0] if tree else {}
 
     def keep_first(self, key: str, files: Files) -> Files:
         """The files that were first given under this key: what an interrupted attempt found."""
