@@ -105,7 +105,9 @@ def commit_and_seal_tested_tree(context: ProjectContext) -> str:
     change = {**born, **plugin.change(tested)}
     if not _drifted(plugin, tested):
         unstaged = landing.unstage(context, plugin.staged_drafts())
-        context.details["outcome"] = landing.commit(plugin, "Update", change) + unstaged
+        is_reviewed = not suite.has_tests(context.atlas, plugin.name, {**plugin.seal, **tested})
+        outcome = landing.commit(plugin, "Update", change, is_reviewed=is_reviewed)
+        context.details["outcome"] = outcome + unstaged
     if _drifted(plugin, tested):
         context.evidence.pop("commit", None)
         if commit := landing.landed(context):

@@ -25,7 +25,7 @@ _OF_NO_FILE: Record = {
     "is_test": False,
     "words": 0,
     "message": None,
-    "from_history": False,
+    **dict.fromkeys(["from_history", "from_operator", "incoming", "breached"], False),
 }
 
 

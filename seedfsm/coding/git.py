@@ -15,6 +15,7 @@ from seedfsm.errors import WorkspaceError
 # Set inside a git hook, these would point every command at some other tree or index.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 _PATH_MODES = tuple(f"GIT_{mode}_PATHSPECS" for mode in ("LITERAL", "GLOB", "NOGLOB", "ICASE"))
+_STOPPED = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 _SUBMODULE = "160000"
 _GIT = ("git", "--literal-pathspecs", "--no-optional-locks")
 _FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
@@ -152,6 +153,25 @@ class Git:
             return None
         self.unstage(new)
         return outcome.output or f"git commit ended with status {outcome.status}"
+
+    def interrupted(self) -> str | None:
+        """The operation that has stopped for a conflict or an edit, if one has."""
+        if self._own_file("rebase-merge").is_dir():
+            return "rebase"
+        if (applying := self._own_file("rebase-apply")).is_dir():
+            return "am" if (applying / "applying").exists() else "rebase"
+        # In a reftable repository these are no files.
+        answers = self._run("cat-file", "--batch-check", "-z", paths=_STOPPED).splitlines()
+        told = zip(_STOPPED.values(), answers, strict=True)
+        return next((name for name, answer in told if not answer.endswith("missing")), None)
+
+    def unmerged(self, paths: Collection[str]) -> set[str]:
+        entries = self._index(roots_of(paths)) if paths else ()
+        return {each.path for each in entries if each.stage != "0" and each.path in paths}
+
+    def stage(self, paths: Collection[str]) -> None:
+        if paths:
+            self._run("update-index", "--add", "--remove", "-z", "--stdin", paths=paths)
 
     def undo_commit(self, commit: str) -> None:
         """Take back the commit at HEAD. The index and the files stay."""

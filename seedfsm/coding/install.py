@@ -18,6 +18,7 @@ from seedfsm.coding.tables import tables
 from seedfsm.coding.vault import FILE, Vault
 from seedfsm.coding.vetting import vet
 from seedfsm.engine.governor import Governor
+from seedfsm.engine.runtime import Moment
 from seedfsm.engine.snapshot import decode
 from seedfsm.errors import InputError, StoreError, WorkspaceError
 from seedfsm.spec import sources
@@ -33,8 +34,8 @@ PROGRAM = (sys.executable, "-E", "-P", "-m", "seedfsm")
 _LAUNCHER = """#!/bin/sh
 case $1 in fire | status | ask | log | doctor)
   if [ -d {store} ] && [ ! -w {store} ]; then
-    echo "seedfsm: the sandbox shuts out the store. Run 'seedfsm $1' at the start of a command," \\
-      "with literal arguments, and the hook runs it for you." >&2
+    echo "seedfsm: the sandbox shuts out the store. Use the tools of the MCP server seedfsm:" \\
+      "fire, status and ask." >&2
     exit 1
   fi
 esac
@@ -66,14 +67,16 @@ def init(site: Site, source: str, wiring: Wiring | None, environ: Mapping[str, s
     else:
         _require_spec(site)
         spec = project.sealed()[0].spec
-    edits = wiring.edits(site, spec) if wiring else {}
+    if wiring:
+        wiring.edits(site, spec)  # which raises for settings that cannot take it
     if is_new:
         _create(site, files)
     else:
         _guard_the_rest(project)
+        spec = project.sealed()[0].spec
     if wiring and not is_new:
         # The seal comes first: once the wiring is written, nothing says what the old one was.
-        _reseal(project, "init", edits)
+        _reseal(project, "init", wiring.edits(site, spec))
     script = _LAUNCHER.format(store=shlex.quote(str(site.store)), program=shlex.join(PROGRAM))
     replace_file(site.bin / "seedfsm", os.fsencode(script), 0o700)
     if wiring:
@@ -240,6 +243,7 @@ def _take_seal(project: Project, spec: Spec) -> None:
         draft, context = project.draft(ledger, seal=decode(ledger.snapshot).kept.get("seal", seal))
         context.evidence["seal"] = context.kept.seal
         draft.record("init")
+        draft.observe(Moment.WORK)
         return draft.decision().change
 
     project.store.update(change)
@@ -251,11 +255,11 @@ def _reseal(project: Project, event: str, edits: Edits) -> None:
     def change(ledger: Ledger) -> tuple[Ledger, Sequence[str]]:
         draft, context = project.draft(ledger)
         sealed, vault = project.seal.files(context), project.vault
-        renewed = {
-            path: vault.add(FILE, edit(vault.data(sealed[path]) if path in sealed else b""))
-            for path, edit in ((context.atlas.real(name), edit) for name, edit in edits.items())
-            if context.atlas.is_guarded(path)
-        }
+        renewed = {}
+        for name, edit in edits.items():
+            if context.atlas.is_guarded(path := context.atlas.real(name)):
+                data = edit(vault.data(sealed[path]) if path in sealed else b"")
+                renewed[path] = vault.add(FILE, data) if data else None
         project.seal.renew(context, renewed)
         draft.record(event)
         return draft.decision().change

@@ -13,7 +13,7 @@ from seedfsm.errors import WorkspaceError
 _OWN_TRAILER = re.compile(r"^\s*(Seedfsm-)", re.IGNORECASE | re.MULTILINE)
 
 
-def commit(plugin: PluginFiles, verb: str, change: Changes) -> str:
+def commit(plugin: PluginFiles, verb: str, change: Changes, *, is_reviewed: bool = False) -> str:
     """Commit these paths and no others, if git will. Returns what came of it."""
     context, said = plugin.context, []
     git, refusal = context.project.git, None
@@ -23,8 +23,13 @@ def commit(plugin: PluginFiles, verb: str, change: Changes) -> str:
             # git was stopped between moving HEAD and writing the index.
             git.unstage(uncommitted.keys() & change.keys())
             uncommitted = dirty(plugin)
-        if own := {path: code for path, code in uncommitted.items() if path in change}:
-            refusal = git.commit(own, _message(context, verb), test_timeout(context.spec))
+        own = {path: code for path, code in uncommitted.items() if path in change}
+        if stopped := git.interrupted():
+            # A commit here would take the place of the one that git is waiting to make.
+            git.stage({*own, *git.unmerged(uncommitted)})
+            return f"It is sealed and staged. Go on with `git {stopped} --continue`."
+        if own:
+            refusal = git.commit(own, _message(context, verb, is_reviewed), test_timeout(context.spec))
     if made := git.head() if own and not refusal else landed(context):
         context.evidence["commit"] = made
         said.append(f"Committed as {made:.7}.")
@@ -65,6 +70,7 @@ def unstage(context: ProjectContext, sealed: Changes) -> str:
     try:
         staged = project.git.staged(sealed)
         paths = {p for p, entry in sealed.items() if not entry or staged.get(p) != blob_of(entry)}
+        paths -= project.git.unmerged(paths)  # a reset would mark the conflict as resolved
         versions = project.git.only_staged(paths)
     except WorkspaceError as error:
         return f" The files could not be unstaged: {error}"
@@ -76,7 +82,7 @@ def unstage(context: ProjectContext, sealed: Changes) -> str:
     return said
 
 
-def _message(context: ProjectContext, verb: str) -> str:
+def _message(context: ProjectContext, verb: str, is_reviewed: bool) -> str:
     """The agent's own. A line of it that looks like one of seedfsm's trailers is quoted."""
     lines = context.lock("message").strip().splitlines()
     given = _OWN_TRAILER.sub(r"> \1", "\n".join(one_line(line.expandtabs()) for line in lines))
@@ -85,7 +91,9 @@ def _message(context: ProjectContext, verb: str) -> str:
     # Trailers such as Co-Authored-By count only in the last paragraph, so they stay in it.
     has_trailers = re.search(r"\n\n([\w-]+: .*(\n|$))+\Z", text)
     gap = "\n" if has_trailers else "\n\n"
-    return f"{text}{gap}Seedfsm-Job: {job['id'] if job else 'none'}\n{_lock_trailer(context)}\n"
+    trailers = [f"Seedfsm-Job: {job['id'] if job else 'none'}", _lock_trailer(context)]
+    trailers += ["Seedfsm-Landed: review"] if is_reviewed else []
+    return text + gap + "\n".join(trailers) + "\n"
 
 
 def _lock_trailer(context: ProjectContext) -> str:

@@ -28,6 +28,7 @@ class Places:
     home: str = "/home"
     others: tuple[tuple[str, str], ...] = ()  # such as ("{store}", "/project/.git/seedfsm")
     ignore_case: bool = False
+    worktrees: tuple[str, ...] = ()  # where the project lies in each of the other worktrees
 
 
 @frozen
@@ -239,12 +240,16 @@ class Atlas:
         addresses = [
             (a, rest) for a, base in anchors if (rest := self._under(path, base)) is not None
         ]
-        relative = self._under(path, places.project)
-        if relative is None:
+        copies = sorted((places.project, *places.worktrees), key=len, reverse=True)
+        rests = (self._under(path, root) for root in copies)
+        inside = next((rest for rest in rests if rest is not None), None)
+        if inside is None:
             return Location(path, self._surface(addresses))
-        in_worktree = self._in_worktree(relative)
-        location = self._in_project(in_worktree or relative, addresses)
-        return self._as_copy(location, relative) if in_worktree else location
+        relative = self._under(path, places.project)
+        location = self._in_project(self._in_worktree(inside) or inside, addresses)
+        if location.path == relative:
+            return location
+        return self._as_copy(location, path if relative is None else relative)
 
     def _in_project(self, path: str, addresses: list[_Address]) -> Location:
         names = list(self._names(path))

@@ -24,7 +24,6 @@ Files = Mapping[str, str]  # project-relative path -> "mode blob-id"
 FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
 _DISPLACED = "refs/displaced/"
 _FIRST = "refs/first/"
-_SEAL = "refs/seal"
 _ID_LENGTH = 10
 _USUAL_PERMISSIONS = (0o644, 0o755)
 _OBJECT_ID = re.compile("[0-9a-f]{40}")
@@ -35,8 +34,10 @@ def blob_of(entry: str) -> str:
 
 
 class Vault:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, worktree: str = "") -> None:
+        """Worktrees share one vault, and each has its own last seal."""
         self.path = path
+        self._seal = f"refs/seals/{worktree}" if worktree else "refs/seal"
         self.files = functools.lru_cache(maxsize=8)(self._files)
 
     @classmethod
@@ -70,11 +71,11 @@ class Vault:
     def keep_seal(self, files: Files) -> str:
         """The newest seal also has a ref, from which a lost store is rebuilt."""
         tree = self.add_tree(files)
-        self._point(_SEAL, tree)
+        self._point(self._seal, tree)
         return tree
 
     def last_seal(self) -> str | None:
-        return self._target(_SEAL)
+        return self._target(self._seal)
 
     def keep_displaced(self, files: Files, name: str = "") -> str:
         """Returns the id for `recover`. The same files get the same id, so a repeat is harmless."""
