@@ -14,7 +14,7 @@ from termcolor import colored
 
 from seedfsm.coding import suite, survey
 from seedfsm.coding.install import init, site_for
-from seedfsm.coding.site import SPEC_DIRECTORY, SPEC_FILE
+from seedfsm.coding.site import SPEC_FILE
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.core.text import counted, one_line
 from seedfsm.harnesses.doctor import settings
@@ -30,16 +30,28 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         "--spec", metavar="NAME", help="a bundled spec or a TOML file (default: seed)"
     )
     parser.add_argument("--harness", choices=NAMES, default=NAMES[0], help="default: %(default)s")
+    parser.add_argument(
+        "--shared",
+        action="store_true",
+        help="write wiring that names no path of this machine, to be committed",
+    )
+    parser.add_argument(
+        "--hook",
+        choices=("command", "mcp"),
+        help="how Claude Code sends the hook before a write or command; mcp is faster,"
+        " but refuses them where its server is not loaded",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     site, harness = site_for(Path.cwd()), harness_named(args.harness)
     kept = (site.root / SPEC_FILE).exists()
-    project = init(site, args.spec or "seed", Hooks(harness), os.environ)
+    hooks = Hooks(harness, args.shared, args.hook and args.hook == "mcp")
+    project = init(site, args.spec or "seed", hooks, os.environ)
     atlas, sealed = project.sealed()
     rows = {
         "rules": SPEC_FILE + (" (kept; --spec is for a first init)" if kept and args.spec else ""),
-        "hooks": harness.settings,
+        "hooks": ", ".join(hooks.files(site)),
         "tests": " ".join(suite.project_words(atlas)),
     }
     print(colored(f"seedfsm governs {site.root}", "green"))
@@ -48,19 +60,10 @@ def run(args: argparse.Namespace) -> int:
     environ = suite.test_environment(os.environ, site.bin)
     for gap in survey.gaps(atlas, project.git, sealed, environ):
         print(colored(f"{gap.message} {gap.repair}", "yellow"))
-    if project.git.tracked(harness.settings):
-        print(
-            f"git tracks {harness.settings}, which now holds this machine's paths:"
-            " leave that change out of commits."
-        )
     for check in settings.examine(harness, site, site.root, os.environ):
         if check.level is Level.PROBLEM:
             print(colored(one_line(f"{check.message} {check.repair}"), "yellow"))
-    print(
-        *harness.next_steps,
-        f"Commit {SPEC_DIRECTORY}/ to share the rules. `seedfsm status` says where things stand.",
-        sep="\n",
-    )
+    print(*hooks.advice(site, project.git), sep="\n")
     return 0
 
 

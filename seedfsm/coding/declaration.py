@@ -49,7 +49,11 @@ class Coding(Domain):
         "freeze_previous_test": Reliance(variables=("lock.test", "lock.id")),
         "list_pending_jobs": Reliance(),
         "stamp_and_commit_template": Reliance(("born",), ("lock.plugin", "lock.id")),
-        "run_tests": Reliance(("tests_passed", "tests_failed"), ("lock.plugin", "lock.tested"), at_start=("lock.tested",)),
+        "run_tests": Reliance(
+            ("tests_passed", "tests_failed"),
+            ("lock.plugin", "lock.tested"),
+            at_start=("lock.tested",),
+        ),
         "commit_and_seal_tested_tree": Reliance(
             ("sealed", "changed_again"), ("lock.plugin", "lock.tested", "lock.id")
         ),

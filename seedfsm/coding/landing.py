@@ -29,7 +29,9 @@ def commit(plugin: PluginFiles, verb: str, change: Changes, *, is_reviewed: bool
             git.stage({*own, *git.unmerged(uncommitted)})
             return f"It is sealed and staged. Go on with `git {stopped} --continue`."
         if own:
-            refusal = git.commit(own, _message(context, verb, is_reviewed), test_timeout(context.spec))
+            refusal = git.commit(
+                own, _message(context, verb, is_reviewed), test_timeout(context.spec)
+            )
     if made := git.head() if own and not refusal else landed(context):
         context.evidence["commit"] = made
         said.append(f"Committed as {made:.7}.")

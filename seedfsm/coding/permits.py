@@ -51,7 +51,7 @@ def analyse(context: CodingContext, event: Event, command: str) -> shell.Analysi
     atlas = context.atlas
     cwd = posixpath.join(atlas.places.project, event.cwd)
     table, disk = tables(context.spec).shell, context.disk
-    return shell.analyse(command, cwd, table, disk, atlas.places.home)
+    return shell.analyse(command, cwd, table, disk, atlas.places.home, atlas.places.project)
 
 
 def _writes(
