@@ -28,7 +28,7 @@ from seedfsm.core.values import (
     whole,
 )
 from seedfsm.spec.durations import seconds
-from seedfsm.spec.expressions import ExpressionError
+from seedfsm.spec.problems import ExpressionError
 
 Operation = Callable[..., Any]  # takes the budget, and then its operands
 

@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterator, Mapping
 from attrs import field, frozen
 
 from seedfsm.spec.durations import seconds
-from seedfsm.spec.expressions import MAX_DEPTH, MAX_TERMS, WORDS, ExpressionError, parse_expression
+from seedfsm.spec.expressions import MAX_DEPTH, MAX_TERMS, WORDS, parse_expression
 from seedfsm.spec.model import Setting
-from seedfsm.spec.problems import unknown
+from seedfsm.spec.problems import ExpressionError, unknown
 
 INPUTS = ("tool", "args", "result", "prompt", "now")
 ITEM = "item"  # one element of a memory's `each`

@@ -2,7 +2,7 @@
 
 import re
 
-from seedfsm.spec.expressions import ExpressionError
+from seedfsm.spec.problems import ExpressionError
 
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _DURATION = re.compile("".join(f"(?:([0-9]{{1,9}}){unit} ?)?" for unit in _UNITS))

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 
 from attrs import evolve, field, frozen
 
-from seedfsm.spec.problems import unknown
+from seedfsm.spec.problems import ExpressionError, unknown
 from seedfsm.spec.terms import (
     Among,
     Assignment,
@@ -40,10 +40,6 @@ _SPACING = re.compile(rf"({_QUOTED.pattern})|\s+")  # spaces inside quotes are k
 _NUMBERS = {"number", "int", "count", "counter"}
 _ORDER = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 WORDS: Mapping[str, Value] = {"true": True, "false": False, "none": None}
-
-
-class ExpressionError(ValueError):
-    """An expression is malformed, ill-typed or names something unknown."""
 
 
 @frozen

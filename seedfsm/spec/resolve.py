@@ -1,27 +1,26 @@
 """From a `Document` to a `Spec`: every name is looked up and every expression is checked."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from attrs import evolve
 
-from seedfsm.spec import data, names
-from seedfsm.spec.data import DataScope, Formula, Keeping
+from seedfsm.spec import names
 from seedfsm.spec.domain import Domain
 from seedfsm.spec.durations import seconds
-from seedfsm.spec.expressions import BOOL, ExpressionError, Scope
+from seedfsm.spec.expressions import BOOL, Scope
 from seedfsm.spec.model import (
     ComputedFact,
     Document,
     Invariants,
     InvariantTable,
-    MemoryTable,
     Question,
     RowTable,
     Trigger,
     Voice,
 )
-from seedfsm.spec.problems import Key, Problem, unknown
+from seedfsm.spec.problems import Key, Problems
+from seedfsm.spec.resolve_data import DataResolver
 from seedfsm.spec.resolved import (
     Actor,
     Approval,
@@ -40,11 +39,11 @@ _FORMS = ("always", "when", "then", "after", "between", "can_reach", "initially"
 
 
 class Resolver:
-    """Collects problems instead of stopping at one, so that an author sees them all."""
+    """Holds the names that a spec declares, and the problems that have been found so far."""
 
     def __init__(self, document: Document, domain: Domain) -> None:
         self.document, self.domain = document, domain
-        self.problems: list[Problem] = []
+        self.problems = Problems()
         self.facts = names.fact_types(
             {**document.facts, **domain.implied_facts(document)}, self.problems
         )
@@ -75,7 +74,7 @@ class Resolver:
         wide = Scope(present | moving | settings, document.guards, used=set())
         # A broken guard is reported where it is defined, and not again wherever it is used.
         guards = {
-            name: text if self._try(("guards", name), wide.condition, text) else "true"
+            name: text if self.problems.parsed(("guards", name), wide.condition, text) else "true"
             for name, text in document.guards.items()
         }
         self.rows = Scope(present | target | settings, guards, used=self.used)
@@ -85,13 +84,6 @@ class Resolver:
         approved = names.fact_names(self.approved)
         self.steps = Scope(present | moving | approved, effects=effects, counters=True)
 
-        every = DataScope(document.memory, document.settings, document.data, used=set())
-        definitions = {
-            name: text if self._try(("data", name), every.formula, text) else "none"
-            for name, text in document.data.items()
-        }
-        self.data = evolve(every, definitions=definitions, used=self.used)
-
     def spec(self, name: str, source: Mapping[str, Any]) -> Spec:
         self._check_names()
         self.problems += self.domain.problems(self.document)
@@ -99,7 +91,10 @@ class Resolver:
         for setting in self.domain.settings:
             value = self.document.settings.get(setting, 1)
             if type(value) is not int or value < 1:
-                self._report(("settings", setting), f"expected a number above 0, found {value!r}")
+                self.problems.report(
+                    ("settings", setting), f"expected a number above 0, found {value!r}"
+                )
+        data = DataResolver(self.document, self.problems, self.used)
         events = {name: self._event(name, *rest) for name, rest in self.triggers.items()}
         return Spec(
             name,
@@ -111,8 +106,8 @@ class Resolver:
             tuple(self._interlocks()),
             self.domain,
             {each.name: each for each in self._approvals()},
-            dict(self._computed()),
-            {name: self._memory(name, tables) for name, tables in self.document.memory.items()},
+            dict(data.computed()),
+            dict(data.memory(self.tool_events)),
         )
 
     def invariants(self, invariants: Invariants) -> tuple[Invariant, ...]:
@@ -123,31 +118,15 @@ class Resolver:
         return tuple(
             Check(line.say, test)
             for name, line in voice.briefing.items()
-            if (test := self._try(("briefing", name, "when"), scope.condition, line.when))
+            if (
+                test := self.problems.parsed(("briefing", name, "when"), scope.condition, line.when)
+            )
         )
 
-    def _report(self, key: Key, message: str) -> None:
-        self.problems.append(Problem(key, message))
-
-    def _try[T](self, key: Key, parse: Callable[[str], T], text: str) -> T | None:
-        try:
-            return parse(text)
-        except ExpressionError as error:
-            self._report(key, str(error))
-            return None
-
     def _condition(self, key: Key, scope: Scope, text: str) -> Term:
-        return self._try(key, scope.condition, text) or Const(False)
-
-    def _known(self, key: Key, kind: str, name: str | None, known: Collection[str]) -> None:
-        if name is not None and name not in known:
-            self._report(key, unknown(kind, name, known))
+        return self.problems.parsed(key, scope.condition, text) or Const(False)
 
     def _check_names(self) -> None:
-        for name in self.document.data:
-            names.check_name(name, data.RESERVED, ("data", name), self.problems)
-        for name in self.document.memory:
-            names.check_name(name, (), ("memory", name), self.problems)
         shared, per_job = {*names.RESERVED, *["approved"] * bool(self.approved)}, {"id"}
         for table, declared in [("facts", self.facts), ("guards", self.document.guards)]:
             for name in declared:
@@ -175,15 +154,17 @@ class Resolver:
                 yield name, (by, trigger, (*table, name))
 
     def _event(self, name: str, by: Actor, trigger: Trigger, key: Key) -> EventType:
-        self._known((*key, "arg"), "fact", trigger.arg, self.facts)
+        self.problems.look_up((*key, "arg"), "fact", trigger.arg, self.facts)
         if not any(name in table.on for table in self.document.machines.values()):
-            self._report(key, "no machine has a row for it, so it would do nothing")
+            self.problems.report(key, "no machine has a row for it, so it would do nothing")
         event = EventType(name, "trigger", by, trigger.target, trigger.arg, trigger.description)
         given = self.facts.get(trigger.arg or "")
         if trigger.optional and not (given and given.kind == "text"):
-            self._report((*key, "optional"), "needs an `arg` that is a fact of the type text")
+            self.problems.report(
+                (*key, "optional"), "needs an `arg` that is a fact of the type text"
+            )
         if isinstance(self.document.facts.get(trigger.arg or ""), ComputedFact):
-            self._report((*key, "arg"), "is a computed fact, which no argument can supply")
+            self.problems.report((*key, "arg"), "is a computed fact, which no argument can supply")
         event = evolve(event, optional=trigger.optional, row_keys=(name,))
         return self._question(event, trigger, key) if isinstance(trigger, Question) else event
 
@@ -191,13 +172,17 @@ class Resolver:
         others = [q.prefix for q in self.document.questions.values() if q is not question]
         prefix = question.prefix.casefold()
         if not prefix.strip() or any(prefix.startswith(other.casefold()) for other in others):
-            self._report((*key, "prefix"), "is empty or starts with another question's prefix")
+            self.problems.report(
+                (*key, "prefix"), "is empty or starts with another question's prefix"
+            )
         if question.min_words < 0:
-            self._report((*key, "min_words"), f"expected 0 or more, found {question.min_words}")
+            self.problems.report(
+                (*key, "min_words"), f"expected 0 or more, found {question.min_words}"
+            )
         labels = [question.reject, question.approve, *question.also]
         if len(set(labels)) < len(labels) or not all(labels):
-            self._report(key, "its labels must differ, and none may be empty")
-        about = self._try((*key, "about"), self.rows.value, question.about or "none")
+            self.problems.report(key, "its labels must differ, and none may be empty")
+        about = self.problems.parsed((*key, "about"), self.rows.value, question.about or "none")
         cautions = tuple(
             Check(each.say, self._condition((*key, "cautions", index), self.rows, each.when))
             for index, each in enumerate(question.cautions)
@@ -224,7 +209,9 @@ class Resolver:
         if not self.tool_events:
             return
         if "result" in self.document.permits:
-            self._report(("permits", "result"), "a result has happened, and is never refused")
+            self.problems.report(
+                ("permits", "result"), "a result has happened, and is never refused"
+            )
         permits = {name: self._checks("call", name) for name in self.document.permits["call"]}
         for tool, groups in self.tools.groups_of.items():
             # A group's condition is the more general one, so it is the first to be cited.
@@ -239,46 +226,12 @@ class Resolver:
             key = ("approvals", name)
             names.check_name(name, (), key, self.problems)
             if table.people < 1:
-                self._report((*key, "people"), f"expected 1 or more, found {table.people}")
+                self.problems.report((*key, "people"), f"expected 1 or more, found {table.people}")
             if table.role == "":
-                self._report((*key, "role"), "is empty; leave it out to let anyone approve")
+                self.problems.report((*key, "role"), "is empty; leave it out to let anyone approve")
             when = self._condition((*key, "when"), self.interlocks, table.when)
-            expires = self._duration((*key, "expires"), table.expires)
+            expires = self.problems.parsed((*key, "expires"), seconds, table.expires)
             yield Approval(name, when, table.role, table.people, expires, table.description)
-
-    def _duration(self, key: Key, text: str | None) -> int | None:
-        return None if text is None else self._try(key, seconds, text)
-
-    def _formula(self, key: Key, text: str | None, item: bool = False) -> Formula | None:
-        return None if text is None else self._try(key, lambda t: self.data.formula(t, item), text)
-
-    def _computed(self) -> Iterator[tuple[str, Formula]]:
-        for name, fact in self.document.facts.items():
-            text = fact.from_ if isinstance(fact, ComputedFact) else None
-            if formula := self._formula(("facts", name, "from"), text):
-                yield name, formula
-
-    def _memory(self, name: str, tables: tuple[MemoryTable, ...]) -> tuple[Keeping, ...]:
-        if len({table.key is None for table in tables}) != 1:
-            self._report(
-                ("memory", name), "expected tables that all have a `key`, or all have none"
-            )
-        ways = (self._keeping(("memory", name, index), table) for index, table in enumerate(tables))
-        return tuple(filter(None, ways))
-
-    def _keeping(self, key: Key, table: MemoryTable) -> Keeping | None:
-        known = self.tool_events | {"prompt": frozenset(["prompt"])}
-        for event in table.on or [""]:
-            self._known((*key, "on"), "event", event, known)
-        events = frozenset(each for event in table.on for each in known.get(event, ()))
-        many = table.each is not None
-        if many and table.key is None:
-            self._report((*key, "each"), "needs a `key`, under which each item is kept")
-        value = self._formula((*key, "value"), table.value, many)
-        under = self._formula((*key, "key"), table.key, many)
-        each = self._formula((*key, "each"), table.each)
-        when = self._formula((*key, "if"), table.if_, many)
-        return Keeping(table.on, events, value, under, each, when) if value else None
 
     def _effects(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.document.effects.items() if kind in kinds]
@@ -286,30 +239,36 @@ class Resolver:
     def _machine(self, machine: Machine) -> Machine:
         key = ("machines", machine.name)
         for state, work in machine.table.work.items():
-            self._known((*key, "work", state), "work", work, self._effects("work"))
+            self.problems.look_up((*key, "work", state), "work", work, self._effects("work"))
         rows, known = {}, [*self.triggers, *self.tool_events]
         for trigger, tables in machine.table.on.items():
-            self._known((*key, "on", trigger), "trigger", trigger, known)
+            self.problems.look_up((*key, "on", trigger), "trigger", trigger, known)
             rows[trigger] = tuple(self._row(machine, trigger, *each) for each in enumerate(tables))
         return evolve(machine, rows=rows)
 
     def _row(self, machine: Machine, trigger: str, index: int, table: RowTable) -> Row:
         key = ("machines", machine.name, "on", trigger, index)
         for effect in table.do:
-            self._known((*key, "do"), "effect", effect, self.document.effects)
+            self.problems.look_up((*key, "do"), "effect", effect, self.document.effects)
             if effect in self._effects("work"):
-                self._report((*key, "do"), f"{effect!r} is work: give it a state, under `work`")
+                self.problems.report(
+                    (*key, "do"), f"{effect!r} is work: give it a state, under `work`"
+                )
             if effect in self._effects("refusal") and trigger in self.tool_events:
-                self._report(
+                self.problems.report(
                     (*key, "do"), f"{effect!r} is a refusal, which only a trigger can have"
                 )
         question = self.document.questions.get(trigger)
         if table.approve is not None and (not question or table.approve in ("", question.reject)):
-            self._report((*key, "approve"), "only relabels the approving option of a question")
+            self.problems.report(
+                (*key, "approve"), "only relabels the approving option of a question"
+            )
         checks = [Check(text, self._condition((*key, "if"), self.rows, text)) for text in table.if_]
         writable = frozenset(self._variables())
-        changes = self._try((*key, "set"), lambda t: self.rows.assignments(t, writable), table.set)
-        after = self._duration((*key, "after"), table.after)
+        changes = self.problems.parsed(
+            (*key, "set"), lambda t: self.rows.assignments(t, writable), table.set
+        )
+        after = self.problems.parsed((*key, "after"), seconds, table.after)
         return Row(machine.name, trigger, index, table, tuple(checks), changes or (), after)
 
     def _variables(self) -> Iterator[Ref]:
@@ -325,7 +284,7 @@ class Resolver:
         for name, interlock in self.document.interlocks.items():
             key = ("interlocks", name)
             system = self.document.triggers.system
-            self._known((*key, "first"), "system trigger", interlock.first, system)
+            self.problems.look_up((*key, "first"), "system trigger", interlock.first, system)
             when = self._condition((*key, "when"), self.interlocks, interlock.when)
             yield Interlock(name, when, interlock.first)
 
@@ -348,5 +307,5 @@ class Resolver:
             case ["never_refused" as form]:
                 return evolve(invariant, kind=form, then=Not(term(form, self.steps)), text=text)
         alone = "`always`, `can_reach`, `initially` or `never_refused`"
-        self._report(key, f"expected {alone}, or `when` with `then`, `after` or `between`")
+        self.problems.report(key, f"expected {alone}, or `when` with `then`, `after` or `between`")
         return invariant

@@ -15,7 +15,7 @@ from seedfsm.spec.sources import File
 BUILT_IN_CAUSES = (
     *("too_short", "too_long", "no_argument", "answers_filled_in", "from_subagent", "not_alone"),
     *("not_approved", "not_asked", "outdated", "not_the_agents", "split_the_call"),
-    *("after_a_trigger", "overlapping", "absent", "no_such_job", "no_prefix"),
+    *("after_a_trigger", "overlapping", "no_such_job", "no_prefix"),
     *("wrong_role", "same_person", "no_name"),
 )
 
