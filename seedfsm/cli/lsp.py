@@ -3,8 +3,6 @@
 Speaks the Language Server Protocol on stdin and stdout. Other TOML files are left alone.
 """
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import itertools
@@ -19,12 +17,12 @@ from attrs import evolve
 
 import seedfsm
 from seedfsm.check import Violation, verify
-from seedfsm.coding.site import SPEC_FILE
 from seedfsm.errors import InputError
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.problems import Key, Problem, SpecError
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.sources import MAX_BYTES, MAX_NESTING, read_file
+lazy from seedfsm.coding.site import SPEC_FILE
 
 try:
     import tree_sitter_toml
@@ -38,7 +36,7 @@ else:
     _HAS_EXTRA = True
 
 _PAUSE = 0.15  # seconds without typing before a check begins
-Diagnostics = dict[Path, list["types.Diagnostic"]]
+type Diagnostics = dict[Path, list[types.Diagnostic]]
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -122,16 +120,16 @@ class _Review:
         report = verify(spec)
         for violation in report.violations:
             text = violation.explain(spec.name).partition("\n  To replay:")[0]
-            rule = self._first(_suspects(spec, violation))
-            claim = self._first([_claim(spec, violation)])
-            for place in filter(None, [rule, claim]) if rule or claim else [None]:
+            cause = self._first(_suspects(spec, violation))
+            stated = self._first([_stated_at(spec, violation)])
+            for place in filter(None, [cause, stated]) if cause or stated else [None]:
                 self._note(text, Severity.Error, place)
         if not report.complete:
             self._note(report.summary, Severity.Error)
         self._note_problems(spec.voice_problems, Severity.Warning)
         for text in report.warnings:
             keys: list[Key] = []
-            if row := re.match(r"dead row: machines\.(\w+)\.on\.(\w+)\[(\d+)\]", text):
+            if row := re.match(r"dead row: machines\.(\w+)\.on\.(.+)\[(\d+)\]", text):
                 keys = _row(row[1], row[2], int(row[3]))
             elif state := re.match(r"unreachable state: (\w+)", text):
                 keys = [("machines", state[1], "states")]
@@ -168,9 +166,9 @@ def _is_spec(path: Path, data: bytes) -> bool:
     text = "\n" + data.decode("utf-8-sig", "replace")
     directives = "extends|include" if path.name == "spec.toml" else "extends"
     return path.name not in ("voice.toml", "invariants.toml") and bool(
-        path.match(SPEC_FILE)
-        or re.search(rf"\n({directives}) *=", text.partition("\n[")[0])
-        or re.search(r"\n\[*machines\.", text)
+        re.search(rf"\n({directives}) *=", text.partition("\n[")[0])
+        or re.search(r"\n\[*(machines\.|permits\.call)", text)
+        or path.match(SPEC_FILE)
     )
 
 
@@ -194,10 +192,12 @@ def _map_keys(node: Node, key: Key, lines: dict[Key, int], depth: int = 0) -> No
         _map_keys(child, (*key, index) if node.type == "array" else key, lines, depth + 1)
 
 
-def _claim(spec: Spec, violation: Violation) -> Key:
+def _stated_at(spec: Spec, violation: Violation) -> Key:
     if violation.kind != "example":
         return "invariants", violation.invariant
-    table = violation.invariant.removeprefix("examples.")
+    table, _, fact = violation.invariant.removeprefix("examples.").partition(".")
+    if fact:
+        return "examples", table, fact
     cases = getattr(spec.examples, table)
     return "examples", table, next(c for c in cases if violation.rule.startswith(f"{c!r} "))
 
@@ -208,21 +208,26 @@ def _row(machine: str, trigger: str, index: int) -> list[Key]:
 
 def _suspects(spec: Spec, violation: Violation) -> Iterator[Key]:
     """The keys that let the trace happen, from its last step back."""
-    if violation.kind == "example":
+    if violation.invariant.startswith("examples.facts."):
+        yield "facts", violation.invariant.rpartition(".")[2]
+    elif violation.kind == "example":
         is_path = violation.invariant in ("examples.paths", "examples.watched")
         yield from [("surfaces",), ("layout",)] if is_path else [("shell",)]
     for step in reversed(violation.trace):
-        group, _, name = step.event.partition(".")
-        texts = [text for rule in step.result.rows for text in rule.table.if_]
-        texts += [spec.document.permits[group][name]] if name else []
+        group, event = step.event.partition(".")[0], spec.events[step.event]
+        declared = spec.document.permits.get(group, {})
+        names = (key.partition(".")[2] for key in event.row_keys or [event.name])
+        permits = [name for name in names if name in declared] or declared.keys() & {"other"}
+        texts = [text for row in step.result.rows for text in row.table.if_]
+        texts += [declared[name] for name in permits]
         for text in texts:  # which grows by the text of each guard that it names
             for prefix, word in re.findall(r"(settings\.)?(\w+)", text):
                 yield "settings" if prefix else "guards", word
                 if (guard := spec.document.guards.get(word)) and guard not in texts:
                     texts.append(guard)
-        yield "permits", group, name
-        for rule in step.result.rows:
-            yield from _row(rule.machine, rule.trigger, rule.index)
+        yield from (("permits", group, name) for name in permits)
+        for row in step.result.rows:
+            yield from _row(row.machine, row.trigger, row.index)
         yield from (("machines", machine, "on", step.event) for machine in spec.machines)
     if violation.trace:
         yield ("interlocks",)

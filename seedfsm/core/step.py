@@ -21,7 +21,6 @@ from attrs import evolve, frozen
 from seedfsm.core.evaluate import NO_JOB, View
 from seedfsm.core.plan import Cell, Column, Plan, Refusal, Tests, compile_plan
 from seedfsm.core.state import Record, State
-from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Row, Spec
 from seedfsm.spec.terms import Value
 
@@ -42,14 +41,6 @@ class Step:
     @property
     def accepted(self) -> bool:
         return self.refusal is None and self.first is None
-
-
-class MissingFact(InputError):
-    """A caller needed a fact that nobody supplies."""
-
-    def __init__(self, event: str, fact: str) -> None:
-        self.fact = fact
-        super().__init__(f"{event} needs the fact {fact!r}")
 
 
 def step(

@@ -199,3 +199,19 @@ def test_claude_code_passes_a_violation_on_to_the_model(ungoverned):
 
     path = {"PATH": f"{Path(sys.executable).parent}:{system_path()}"}
     run_claude_print(ungoverned.root, script, arguments=["--plugin-dir", str(PLUGIN)], env=path)
+
+
+def test_a_broken_rule_on_a_tool_is_shown_where_it_is_written(tmp_path):
+    rules = """groups.spend = ["refund"]
+facts.large = { type = "bool", from = "args.amount > 1000" }
+[permits.call]
+spend = "true"
+other = "not large"
+"""
+    invariants = """invariants.small = { when = "event == 'call.refund'", then = "not large" }
+examples.facts.large = { args.amount = 101, gives = true }
+"""
+    spec, stated = tmp_path / "spec.toml", tmp_path / "tests/invariants.toml"
+    found = diagnose({spec: rules.encode(), stated: invariants.encode()})
+    lines = {path: sorted(each.range.start.line for each in found[path]) for path in found}
+    assert lines == {spec: [1, 3], stated: [0, 1]}

@@ -8,11 +8,15 @@ from tests.examples.policies import NAMES, ORDER, path
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_it_verifies_with_no_warning_and_no_missed_mutant(name):
-    spec = load_spec(path(name))
-    report = verify(spec)
+def test_it_verifies_with_no_warning(name):
+    report = verify(path(name))
     assert (report.ok, list(report.warnings)) == (True, [])
-    assert {fate.verdict for fate in mutate(spec)} == {"caught"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_no_mutant_of_it_is_missed(name):
+    assert {fate.verdict for fate in mutate(load_spec(path(name)))} == {"caught"}
 
 
 @pytest.mark.parametrize("name", NAMES)
