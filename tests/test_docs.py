@@ -18,6 +18,11 @@ from seedfsm import load_spec
 
 CHECKOUT = Path(__file__).parent.parent
 PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")])
+RELEASE = "e4865cc"  # 0.1.0
+RELEASED_PAGES = (
+    *("audit", "customising", "drawing", "embedding", "governing", "harnesses"),
+    *("performance", "recovery", "resident", "shell", "spec-language", "testing", "verifying"),
+)
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 SHOWN_ONLY = ("text", "mermaid")
 # Commands for the checkout itself, which cannot run inside its own test suite.
@@ -30,15 +35,30 @@ def name_of(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_code_blocks_run(page, ungoverned, monkeypatch):
+    run_blocks(page.read_text(), name_of(page), ungoverned, monkeypatch)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RELEASED_PAGES)
+def test_the_code_blocks_of_the_released_docs_still_run(name, ungoverned, monkeypatch):
+    shown = ["git", "show", f"{RELEASE}:docs/{name}.md"]
+    page = subprocess.run(shown, cwd=CHECKOUT, capture_output=True, text=True)
+    if page.returncode and not os.environ.get("CI"):
+        pytest.skip("this copy lacks the history")
+    assert "```" in page.stdout
+    run_blocks(page.stdout, name, ungoverned, monkeypatch)
+
+
+def run_blocks(text, name, ungoverned, monkeypatch):
     monkeypatch.chdir(ungoverned.root)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     namespace = {"__name__": "__main__"}
-    for _, language, block in BLOCK.findall(page.read_text()):
+    for _, language, block in BLOCK.findall(text):
         code = textwrap.dedent(block)
         if named := re.match(r"# FILE: (\S+)", code):
             ungoverned.put(named[1], code)
         if language == "python":
-            exec(compile(code, name_of(page), "exec"), namespace)
+            exec(compile(code, name, "exec"), namespace)
         elif language == "sh":
             code = "\n".join(line for line in code.splitlines() if not IN_THE_CHECKOUT.search(line))
             done = subprocess.run(

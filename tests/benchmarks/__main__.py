@@ -11,7 +11,10 @@ from tabulate import tabulate
 
 from tests.benchmarks.timing import Row
 
-PARTS = ("hooks", "client", "machines", "commands", "growth", "memory", "checker")
+PARTS = (
+    *("hooks", "client", "machines", "policies", "stores", "commands", "aftercheck", "growth"),
+    *("memory", "checker"),
+)
 ON_REQUEST = ("survey",)
 HEADERS = ("Work", "Ours", "Peer", "Ratio", "Target", "Met")
 
