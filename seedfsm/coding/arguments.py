@@ -10,21 +10,15 @@ from seedfsm.coding.surfaces import Location
 from seedfsm.coding.tables import tables
 from seedfsm.core.state import Record
 from seedfsm.core.text import one_line
-from seedfsm.errors import InputError
 
 # A new plugin's name is written into scripts, so it may hold nothing that a shell would read.
 _NEW_NAME = re.compile(r"\w[\w.-]{0,63}")
 _MAX_NAME = 255  # bytes, as file systems have it
-_MAX_MESSAGE = 10_000
 
 
 def understood(context: CodingContext, fact: str, text: str) -> tuple[Record, str] | None:
     """The facts and the subject that an argument stands for; None if it names neither."""
     atlas, kind = context.atlas, context.spec.facts[fact].kind
-    if fact == "message" and "lock.message" in context.state.values:
-        if len(text) > _MAX_MESSAGE:
-            raise InputError(f"a commit message is limited to {_MAX_MESSAGE:,} characters")
-        return {fact: text.strip() or None}, ""
     if kind == "plugin":
         plugin = _plugin(context, text)
         context.details["plugin"] = one_line(plugin or "")

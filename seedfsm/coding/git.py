@@ -156,9 +156,10 @@ class Git:
 
     def interrupted(self) -> str | None:
         """The operation that has stopped for a conflict or an edit, if one has."""
-        if self._own_file("rebase-merge").is_dir():
+        merging, applying = self.own_files("rebase-merge", "rebase-apply")
+        if merging.is_dir():
             return "rebase"
-        if (applying := self._own_file("rebase-apply")).is_dir():
+        if applying.is_dir():
             return "am" if (applying / "applying").exists() else "rebase"
         # In a reftable repository these are no files.
         answers = self._run("cat-file", "--batch-check", "-z", paths=_STOPPED).splitlines()
@@ -224,6 +225,15 @@ class Git:
         for line in split(self._run("ls-files", "-z", "-v", "--stage", "--", *paths)):
             about, _, path = line.partition("\t")
             yield _Entry(path, *about.split())
+
+    def own_files(self, *names: str) -> list[Path]:
+        """Where git keeps these files of its own."""
+        asked = (word for name in names for word in ("--git-path", name))
+        paths = self._run("rev-parse", *asked).removesuffix("\n").split("\n")
+        # A line break in the repository's own path makes the answer ambiguous.
+        if len(paths) != len(names):
+            return [self._own_file(name) for name in names]
+        return [self.root / path for path in paths]
 
     def _own_file(self, name: str) -> Path:
         return self.root / self._run("rev-parse", "--git-path", name).removesuffix("\n")

@@ -1,21 +1,51 @@
 """The globs of a spec."""
 
+import functools
 import re
 from collections.abc import Iterable
 
 import bracex
-from wcmatch import glob
+lazy from wcmatch import glob
 
-_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX
 _MAX_ALTERNATIVES = 1000
+_NOT_LITERAL = re.compile(r"\[.*|\\.?|[*?/]")
 _WILDCARD = re.compile(r"(?<!\\)[*?\[]")
 
 
-def matcher(patterns: Iterable[str], ignore_case: bool = False) -> re.Pattern[str]:
-    """One expression for several globs; use `fullmatch`."""
-    flags = _FLAGS | (glob.IGNORECASE if ignore_case else 0)
-    translated = (glob.translate(pattern, flags=flags)[0] for pattern in patterns)
-    return re.compile("|".join(each for group in translated for each in group) or "(?!)")
+def matches(patterns: tuple[str, ...], path: str, ignore_case: bool = False) -> bool:
+    """A glob is compiled only once a path holds its longest literal part. Compiling them all
+    would take longer than the rest of a hook's call."""
+    folded = path.lower() if ignore_case else path
+    return any(
+        part in folded and _compiled(pattern, ignore_case).fullmatch(path)
+        for part, pattern in _alternatives(patterns, ignore_case)
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _alternatives(patterns: tuple[str, ...], ignore_case: bool) -> list[tuple[str, str]]:
+    expanded = (each for pattern in patterns for each in _expanded(pattern))
+    return [
+        (max(_NOT_LITERAL.split(each.lower() if ignore_case else each), key=len), each)
+        for each in expanded
+    ]
+
+
+@functools.lru_cache(maxsize=4096)
+def _compiled(pattern: str, ignore_case: bool) -> re.Pattern[str]:
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | (glob.IGNORECASE if ignore_case else 0)
+    return re.compile("|".join(glob.translate(pattern, flags=flags)[0]) or "(?!)")
+
+
+@functools.lru_cache(maxsize=4096)
+def _expanded(pattern: str) -> list[str]:
+    """Raises ValueError."""
+    if "{" not in pattern:
+        return [pattern]
+    try:
+        return bracex.expand(pattern, keep_escapes=True, limit=_MAX_ALTERNATIVES)
+    except bracex.ExpansionLimitException:
+        raise ValueError(f"{pattern!r:.60} has over {_MAX_ALTERNATIVES} alternatives") from None
 
 
 def literal(path: str) -> str:
@@ -28,11 +58,7 @@ def roots_of_globs(patterns: Iterable[str]) -> list[str]:
     that could match anywhere, because the whole project would be searched at every call."""
     roots = []
     for pattern in patterns:
-        try:
-            alternatives = bracex.expand(pattern, keep_escapes=True, limit=_MAX_ALTERNATIVES)
-        except bracex.ExpansionLimitException:
-            raise ValueError(f"{pattern!r:.60} has over {_MAX_ALTERNATIVES} alternatives") from None
-        for each in alternatives or [""]:
+        for each in _expanded(pattern) or [""]:
             if wildcard := _WILDCARD.search(each):
                 each = each[: wildcard.start()].rpartition("/")[0]
             if not each:

@@ -38,7 +38,7 @@ class RealDisk(Disk):
             elif real.startswith(root + "/"):
                 found |= dict.fromkeys(_files(directory))
         for _, place in atlas.places.others:
-            if place.startswith(real.rstrip("/") + "/"):
+            if place.startswith(real.rstrip("/") + "/") and os.path.lexists(place):
                 found[os.path.join(directory, os.path.relpath(place, real))] = None
         return found
 

@@ -7,12 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from attrs import evolve, field, frozen
 
+from seedfsm.coding import globs
 from seedfsm.coding.disk import Disk
-from seedfsm.coding.globs import matcher, roots_of_globs
+from seedfsm.coding.globs import roots_of_globs
 from seedfsm.coding.tables import CodingDocument, Plugin, Surface, tables
 from seedfsm.spec.resolved import Spec
-
-__all__ = ["Atlas", "Location", "Places", "matcher"]
 
 _REMEMBERED = 100_000  # paths
 
@@ -48,13 +47,10 @@ class Atlas:
 
     spec: Spec
     places: Places = Places()
-    _matchers: dict[tuple[str, ...], re.Pattern[str]] = field(factory=dict, init=False)
     _located: dict[str, Location] = field(factory=dict, init=False)
 
     def matches(self, patterns: tuple[str, ...], path: str) -> bool:
-        if patterns not in self._matchers:
-            self._matchers[patterns] = matcher(patterns, self.places.ignore_case)
-        return self._matchers[patterns].fullmatch(path) is not None
+        return globs.matches(patterns, path, self.places.ignore_case)
 
     # Paths
 

@@ -7,6 +7,7 @@ changes.
 """
 
 import functools
+import itertools
 import os
 import posixpath
 from collections.abc import Callable, Collection, Iterable
@@ -18,6 +19,7 @@ from seedfsm.coding.scan import Scanner
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.vault import Files
 
+_UNASKED = 500  # entries of new directories that one scan may list before it asks git
 _PROBE = "any-name"  # git ignores this name only where it ignores everything
 
 
@@ -74,23 +76,33 @@ class Watch:
         if sealed is not self._sealed[0] and sealed != self._sealed[0]:
             self._sealed = sealed, {*sealed, *(d for path in sealed for d in _directories(path))}
         held, answers = self._sealed[1], self._answers
-        unknown: set[str] = set()
+        unknown, budget = set[str](), _UNASKED
 
         def keep(path: str) -> bool:
+            nonlocal budget
             if not (path.endswith("/") or wanted(path)):
                 return False
             if path in held or atlas.is_named(path.removesuffix("/")):
                 return True
-            if path not in answers:
-                unknown.add(path)
-            return answers.get(path, False)
+            if path in answers:
+                return answers[path]
+            # To look into a small directory is quicker than to ask, and most hold nothing guarded.
+            if path.endswith("/") and not atlas.is_unwatched(path):
+                budget -= _count(f"{self._git.root}/{path}", budget)
+                if budget > 0:
+                    answers[path] = True
+                    return True
+            unknown.add(path)
+            return False
 
         # One round for each level, so that an ignored directory is never entered.
         files = dict(self._tree.scan(starts, keep))
         while unknown:
-            answers |= (told := self._ask(atlas, unknown))
+            above = {folder for path in unknown for folder in _directories(path)} - held
+            answers |= self._ask(atlas, unknown | above)
+            starts = [path.removesuffix("/") for path in unknown if answers[path]]
             unknown.clear()
-            files |= self._tree.scan([p.removesuffix("/") for p in told if told[p]], keep)
+            files |= self._tree.scan(starts, keep)
         for path in files.keys() - held:
             if atlas.is_named(path) and _is_placeholder(f"{self._git.root}/{path}"):
                 del files[path]
@@ -105,7 +117,8 @@ class Watch:
         roots = {path: _root(atlas, path) for path in paths}
         files = self._git.tracked(*{root or "." for root in roots.values()})
         tracked = {*files, *(folder for path in files for folder in _directories(path))}
-        ignored = self._git.would_ignore({*paths, *(f"{r}/{_PROBE}" for r in roots.values() if r)})
+        open_ = [path for path in paths if not (path in tracked or atlas.is_unwatched(path))]
+        ignored = self._git.would_ignore({*open_, *(f"{roots[path]}/{_PROBE}" for path in open_)})
 
         def is_watched(path: str) -> bool:
             if path in tracked or atlas.is_named(path.removesuffix("/")):
@@ -122,7 +135,7 @@ class Watch:
     def _own_files(self) -> list[str]:
         home = self._git.environ.get("HOME", "")
         users = (f"{home}/{name}" for name in (".gitconfig", ".config/git/ignore"))
-        return [*(str(self._git._own_file(name)) for name in ("index", "info/exclude")), *users]
+        return [*map(str, self._git.own_files("index", "info/exclude")), *users]
 
 
 @functools.lru_cache(maxsize=8)
@@ -136,6 +149,14 @@ def _is_loaded(atlas: Atlas, path: str) -> bool:
         atlas.locate(posixpath.join(path, "SKILL.md") if path.endswith("/") else path).front_matter
         is not None
     )
+
+
+def _count(directory: str, most: int) -> int:
+    try:
+        with os.scandir(directory) as entries:
+            return sum(1 for _ in itertools.islice(entries, max(most, 0)))
+    except OSError:
+        return 0
 
 
 def _is_placeholder(path: str) -> bool:

@@ -1,7 +1,7 @@
 import pytest
 
 from seedfsm.coding.disk import Disk
-from seedfsm.coding.surfaces import Atlas, Location, Places, matcher
+from seedfsm.coding.surfaces import Atlas, Location, Places
 from tests.spec.files import DOOR, SEED, load
 
 A = ".claude/plugins/a/"
@@ -114,7 +114,7 @@ def test_what_is_sealed_private_or_a_test(atlas, path, sealed, private, test):
 
 def test_a_spec_without_surfaces_claims_no_path():
     assert Atlas(load(DOOR)).locate("x") == Location("x", None)
-    assert matcher([]).fullmatch("") is None
+    assert not Atlas(load(DOOR)).matches((), "")
 
 
 def test_the_plain_disk_is_empty():
