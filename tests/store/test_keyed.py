@@ -396,6 +396,26 @@ def test_a_server_that_is_down_is_named_and_used_again_when_it_is_back(server):
     assert calls == [1]
 
 
+def test_a_frozen_server_is_given_up_on(server, monkeypatch):
+    url = server.new_url()
+    with opened(f"{url}&application_name=frozen") as stores:
+        stores["a"].read()
+        [[pid]] = sql(url, "SELECT pid FROM pg_stat_activity WHERE application_name = 'frozen'")
+
+        def freeze():
+            os.kill(pid, signal.SIGSTOP)
+            monkeypatch.setattr(pool, "PATIENCE", 0.05)
+
+        try:
+            with pytest.raises(StoreError, match="did not answer"):
+                stores["a"].update(put("perhaps", freeze))
+        finally:
+            os.kill(pid, signal.SIGCONT)
+            monkeypatch.undo()
+        stores["a"].update(put("after"))
+        assert stores["a"].read().snapshot == "after"
+
+
 def test_a_worker_that_lost_its_connection_cannot_write_over_its_successor(server):
     url = server.new_url()
     with opened(f"{url}&application_name=cut") as cut_off, opened(url) as successor:

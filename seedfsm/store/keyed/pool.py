@@ -9,22 +9,24 @@ and wait for each other only for the length of a statement.
 import os
 import re
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import psycopg
+from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 
 from seedfsm.errors import InputError
 
-type Connection = psycopg.Connection[tuple[Any, ...]]
-
 SIZE = 4
-# A URL can override these. They turn a server that has vanished into an error.
+PATIENCE = 25.0  # seconds for the reply to a statement
+# A URL can override these. They turn a server that has vanished, or is a replica, into an error.
 _DEFAULTS = frozendict(
     fallback_application_name="seedfsm",
+    target_session_attrs="read-write",
     connect_timeout=5,
     keepalives_idle=10,
     keepalives_interval=5,
@@ -33,6 +35,20 @@ _DEFAULTS = frozendict(
 )
 # With a stray @, / or ?, libpq would take part of the password for a host or port, and quote it.
 _UNAMBIGUOUS = re.compile(r"\w+://([^@/?]*@)?[^@]*")
+
+
+class Connection(psycopg.Connection[tuple[Any, ...]]):
+    """Gives up on a frozen server, which keepalives do not notice because its kernel answers."""
+
+    def wait[T](self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        began = time.monotonic()
+        try:
+            return super().wait(gen, interval, PATIENCE if timeout is None else timeout)
+        except psycopg.Error:
+            if time.monotonic() - began < PATIENCE:
+                raise
+        self.pgconn.finish()
+        raise psycopg.OperationalError(f"the server did not answer for {PATIENCE:g} seconds")
 
 
 class Seat:
@@ -48,7 +64,7 @@ class Seat:
         with self._opening:
             if self._connection is None or self._connection.closed:
                 self.close()
-                self._connection = psycopg.connect(
+                self._connection = Connection.connect(
                     **self._parameters, autocommit=True, cursor_factory=psycopg.RawCursor
                 )
                 try:

@@ -12,7 +12,7 @@ import psycopg
 from psycopg.types.array import ListBinaryDumper
 
 from seedfsm.errors import StoreError
-from seedfsm.store.keyed.base import WAIT, Contents
+from seedfsm.store.keyed.base import Contents
 from seedfsm.store.keyed.database import (
     TABLES,
     DatabaseConversations,
@@ -20,7 +20,7 @@ from seedfsm.store.keyed.database import (
     Revision,
     require_format,
 )
-from seedfsm.store.keyed.pool import Connection, Pool, close
+from seedfsm.store.keyed.pool import PATIENCE, Connection, Pool, close
 from seedfsm.store.protocol import Ledger
 
 # Advisory locks span the database. The table's number keeps apart the stores of two schemas.
@@ -78,7 +78,7 @@ DELETE FROM seedfsm_conversations WHERE key = $1
 # The keepalives make the server drop the locks of a machine that vanished, within half a minute.
 _SETTINGS = f"""
 SET default_transaction_isolation = 'read committed';
-SET statement_timeout = '{WAIT:g}s';
+SET statement_timeout = '{PATIENCE - 5:g}s';
 SET idle_session_timeout = 0;
 SET tcp_keepalives_idle = 10;
 SET tcp_keepalives_interval = 5;
