@@ -155,7 +155,7 @@ def test_agent_text_cannot_forge_a_line_a_trailer_or_an_escape(repo):
     repo.may_write(f"src/{forged}\n")
     assert repo.fire("close_lock")
     assert repo.git("log", "-1", "--format=%(trailers:key=Seedfsm-Job,valueonly)") == "1"
-    log = repo.cli("log").stdout
+    log = repo.cli("log", "--all").stdout
     assert len(log.splitlines()) == len(repo.journal)
     shown = log + repo.cli("status").stdout + repo.git("log", "-1")
     assert shown.replace("\n", "").isprintable()

@@ -1,0 +1,77 @@
+"""Fire one of the operator's or the system's triggers. This is the operator's command.
+
+A trigger that the agent could ask for needs a terminal, as `seedfsm approve` does.
+"""
+
+import argparse
+import re
+import sys
+
+from attrs import asdict
+
+from seedfsm.cli import service
+from seedfsm.cli.common import current_project, print_json, print_progress, print_verdict
+from seedfsm.cli.operator import is_operators_terminal, is_under_an_agent
+from seedfsm.core.text import printable
+from seedfsm.engine.events import Signal
+from seedfsm.engine.governor import Governor
+from seedfsm.errors import InputError
+from seedfsm.spec.problems import unknown
+from seedfsm.spec.resolved import Spec
+from seedfsm.spec.terms import Value
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("trigger", metavar="TRIGGER")
+    parser.add_argument("facts", metavar="FACT=VALUE", nargs="*", help="facts that its rows read")
+    parser.add_argument("--job", metavar="ID", help="the job, for a trigger that names one")
+    parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
+    service.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with service.chosen(args) as chosen:
+        if chosen is None:
+            return _signal(current_project().governor(progress=print_progress), args)
+        return service.with_loop(lambda: _signal(chosen.governor(), args))
+
+
+def _signal(governor: Governor, args: argparse.Namespace) -> int:
+    spec = governor.spec
+    is_asked_for = args.trigger in spec.document.questions
+    if is_under_an_agent() or (is_asked_for and not is_operators_terminal()):
+        print("seedfsm: this signal needs the operator's own terminal", file=sys.stderr)
+        return 1
+    verdict = governor.handle(Signal(args.trigger, _facts(spec, args.facts), args.job))
+    if args.json:
+        print_json(asdict(verdict))
+        return 0 if verdict else 1
+    if verdict.to_operator:
+        print(printable(verdict.to_operator))
+    if not verdict:
+        return print_verdict(verdict)
+    print(printable(" ".join(governor.status()["situation"])))
+    return 0
+
+
+def _facts(spec: Spec, words: list[str]) -> dict[str, Value]:
+    facts: dict[str, Value] = {}
+    for word in words:
+        name, equals, text = word.partition("=")
+        if not equals:
+            raise InputError(f"expected FACT=VALUE, not {word!r:.60}")
+        if name not in spec.facts:
+            raise InputError(unknown("fact", name, spec.facts))
+        if name in facts:
+            raise InputError(f"the fact {name!r} is given twice")
+        facts[name] = _value(spec.facts[name].kind, text)
+    return facts
+
+
+def _value(kind: str, text: str) -> Value:
+    """Text that does not fit the type stays text, which the governor refuses by name."""
+    if kind == "bool" and text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if kind in ("int", "count") and re.fullmatch(r"-?[0-9]{1,18}", text):
+        return int(text)
+    return text
