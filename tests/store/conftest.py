@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from tests.store import postgres
+
+BANK = Path(__file__).parent / "bank.toml"
 
 
 @pytest.fixture(scope="session")
