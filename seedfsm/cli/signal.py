@@ -1,6 +1,6 @@
 """Fire one of the operator's or the system's triggers. This is the operator's command.
 
-A trigger that the agent could ask for needs a terminal, as `seedfsm approve` does.
+It needs no terminal, so a script can run it, but it refuses to run inside an agent's session.
 """
 
 import argparse
@@ -11,7 +11,7 @@ from attrs import asdict
 
 from seedfsm.cli import service
 from seedfsm.cli.common import current_project, print_json, print_progress, print_verdict
-from seedfsm.cli.operator import is_operators_terminal, is_under_an_agent
+from seedfsm.cli.operator import is_under_an_agent
 from seedfsm.core.text import printable
 from seedfsm.engine.events import Signal
 from seedfsm.engine.governor import Governor
@@ -30,6 +30,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if is_under_an_agent():
+        print("seedfsm: signal needs the operator's own shell, not the agent's", file=sys.stderr)
+        return 1
     with service.chosen(args) as chosen:
         if chosen is None:
             return _signal(current_project().governor(progress=print_progress), args)
@@ -37,12 +40,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _signal(governor: Governor, args: argparse.Namespace) -> int:
-    spec = governor.spec
-    is_asked_for = args.trigger in spec.document.questions
-    if is_under_an_agent() or (is_asked_for and not is_operators_terminal()):
-        print("seedfsm: this signal needs the operator's own terminal", file=sys.stderr)
-        return 1
-    verdict = governor.handle(Signal(args.trigger, _facts(spec, args.facts), args.job))
+    verdict = governor.handle(Signal(args.trigger, _facts(governor.spec, args.facts), args.job))
     if args.json:
         print_json(asdict(verdict))
         return 0 if verdict else 1

@@ -105,13 +105,13 @@ def summary(request: Request) -> str:
 
 
 def _signals(governor: Governor, options: str) -> list[str]:
-    """The operator's triggers that are legal now, except those that have another way in."""
-    document = governor.spec.document
+    """The operator's triggers that are legal now, but for the one that `accept` fires."""
+    spec = governor.spec
     return [
         f"run `seedfsm signal {name}{options}`" + (f": {purpose}" if purpose else "")
-        for name in document.triggers.operator
-        if name not in (*document.questions, "accept_changes") and governor.check(Signal(name))
-        for purpose in [governor.spec.events[name].description]
+        for name in spec.document.triggers.operator
+        if name != "accept_changes" and governor.check(Signal(name))
+        for purpose in [spec.events[name].description]
     ]
 
 

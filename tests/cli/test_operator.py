@@ -76,8 +76,8 @@ def test_status_in_a_terminal_gives_the_operators_next_command(project, cli):
 def test_the_log_shows_what_happened_and_json_stays_whole(project, cli):
     project.go_to("observe").may_write(HOOK)
     project.run("ls")
+    project.unlock()
     for text in (BROKEN, BETTER):
-        project.unlock()
         project.write(HOOK, text)
         project.fire("close_lock")
     log = cli("log").out
@@ -93,15 +93,21 @@ def test_the_log_shows_what_happened_and_json_stays_whole(project, cli):
     assert cli("log -n 5").out.splitlines() == log.splitlines()[-5:] and not cli("log -n 0").out
 
 
-def test_a_signal_in_a_project_is_the_operators_and_cannot_report_tests(project, cli, monkeypatch):
-    assert cli("signal enter_gmode").status == 1
+def test_a_signal_in_a_project_is_the_operators_alone(ungoverned, cli, monkeypatch, tmp_path):
+    (tmp_path / "paused.toml").write_text(
+        'extends = "gate"\ntriggers.operator.pause = {}\n[machines.pace]\n'
+        'states = ["going", "paused"]\non.pause = { from = "going", to = "paused" }\n'
+    )
+    project = ungoverned.init(tmp_path / "paused.toml")
+    monkeypatch.chdir(project.root)
+    assert "`seedfsm signal pause`" in cli("status", "").out
+    assert project.may_run("seedfsm signal pause").denied
     with monkeypatch.context() as patch:
         patch.setenv("CLAUDECODE", "1")
-        assert cli("signal enter_gmode", "").status == cli("signal accept_changes").status == 1
-    assert project.status["phase"] == "idle"
-    assert cli("signal enter_gmode", "").status == 0 and project.status["phase"] == "gmode"
-    assert cli("signal tests_passed", "").status == 2
-    assert project.may_run("seedfsm signal enter_gmode").denied
+        assert cli("signal pause").status == 1
+    assert [cli(f"signal {name}").status for name in ("tests_passed", "unlock_plugin")] == [2, 2]
+    assert [cli("signal pause").status for _ in range(2)] == [0, 1]
+    assert project.status["machines"]["pace"] == "paused"
 
 
 def test_two_people_approve_in_their_role(bank, cli):

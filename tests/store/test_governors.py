@@ -111,7 +111,8 @@ def test_old_conversations_meet_a_new_spec_and_none_is_reset(shared_url, tmp_pat
     with Governors(stricter, shared_url) as governors:
         assert [governors["fits"].handle(PAY).allowed for _ in range(2)] == [True, False]
         assert list(replay(export(governors["fits"].store))) == []
-        assert "account.paid" in governors["too many"].handle(PAY).reason
+        with pytest.raises(InputError, match=r"account\.paid lacks its current value"):
+            governors["too many"].handle(PAY)
         assert governors["too many"].store.read().snapshot == before.snapshot
 
 
@@ -133,6 +134,7 @@ def test_what_belongs_to_one_conversation_is_refused(option):
         Governors(BANK, **{option: {}})
 
 
+@pytest.mark.slow
 def test_the_example_asks_in_one_worker_and_answers_in_the_other(shared_url):
     output = subprocess.check_output([sys.executable, EXAMPLE, shared_url], text=True)
     workers, outcomes = zip(*re.findall(r"worker (\d+): (.*)", output), strict=True)

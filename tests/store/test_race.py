@@ -98,7 +98,7 @@ def test_nothing_is_lost_repeated_or_overspent(shared_url, request, tmp_path):
         journaled = collections.Counter()
         for key in KEYS:
             governor = governors[key]
-            governor.handle(Call("look", {}))  # takes up any work whose worker was killed
+            governor.handle(Call("look", {}))  # resumes a killed worker's work
             assert governor.state["books"] == "idle"
             assert list(replay(export(governor.store))) == []
             paid = unused_approvals = 0
@@ -107,7 +107,8 @@ def test_nothing_is_lost_repeated_or_overspent(shared_url, request, tmp_path):
                 if kind in ("pay", "transfer", "audit"):
                     journaled[key, entry["call"], kind, str(allowed)] += 1
                 paid += kind == "pay" and allowed
-                unused_approvals += allowed * {"approve.call.transfer": 1, "transfer": -1}.get(kind, 0)
+                unused_approvals += allowed and kind == "approve.call.transfer"
+                unused_approvals -= allowed and kind == "transfer"
                 assert unused_approvals >= 0
             assert paid == governor.state["account.paid"] <= BUDGET
 
