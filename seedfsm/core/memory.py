@@ -11,6 +11,7 @@ A lost entry with no key stands for all that its table lacks.
 
 import functools
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from json.encoder import encode_basestring_ascii as quote
 from typing import Any
 
@@ -40,7 +41,6 @@ __all__ = ["DataError", "Inputs", "Memory", "compute"]
 
 MAX_MEMORY = 8_000_000  # characters of JSON
 MAX_ENTRY = 1_000_000
-MAX_KEY = 2_000
 _EMPTY, _BREAK = "[1]", ",\t"
 
 _Entries = dict[str, str]  # each entry's text by its head; "" removes the entry
@@ -68,12 +68,16 @@ class Inputs:
 
 
 def _json_or_text(value: Data) -> Data:
-    try:
-        return decode(value) if isinstance(value, str) else value
-    except LimitError:
-        raise
-    except DataError:
+    if not isinstance(value, str):
         return value
+    try:
+        decoded = decode(value)
+    except DataError as error:
+        if isinstance(error, LimitError) and value.lstrip("\ufeff \t\r\n").startswith(("[", "{")):
+            raise
+        return value
+    # "12e45" alone is likelier an id than a number, and as a number it would lose its spelling.
+    return value if type(decoded) is Decimal and "e" in value.lower() else decoded
 
 
 @frozen
@@ -112,8 +116,7 @@ class Memory:
         return self if memory.text == self.text else memory
 
     def entry(self, name: str, key: str | None, budget: Budget) -> Any:
-        if key is not None and len(key) > MAX_KEY:
-            return ABSENT
+        budget.spend(len(key or "") // CHARACTERS_A_STEP)
         text = self._find(_head(name, key)) or (key is not None and self._find(_head(name, None)))
         return _value(text, budget, key) if text else ABSENT
 
@@ -181,16 +184,15 @@ def _entries(spec: Spec, name: str, way: Keeping, frame: Frame) -> _Entries:
         return entries
     for frame.bound[ITEM] in items:
         key = None
+        frame.spend(10)
         try:
             key = as_key(evaluate(spec, way.key, frame)) if way.key else None
-            if key is not None and len(key) > MAX_KEY:
-                continue
             if not way.when or truth(evaluate(spec, way.when, frame)):
                 entries |= _kept(name, key, evaluate(spec, way.value, frame), frame)
-            frame.spend(10)
         except DataError as error:
             if isinstance(error, LimitError) and (frame.left < 0 or key is None):
                 raise
+            frame.spend(100 + len(key or "") // CHARACTERS_A_STEP)
             if key is not None or not way.key:
                 entries |= _lost(name, key, error)
     return entries
@@ -205,9 +207,10 @@ def _head_of(text: str) -> str:
 
 
 def _kept(name: str, key: str | None, value: Data, budget: Budget) -> _Entries:
-    if len(text := encode(value, budget)) > MAX_ENTRY:
+    budget.spend(len(head := _head(name, key)) // CHARACTERS_A_STEP)
+    if len(text := f"{head}{encode(value, budget)}]") > MAX_ENTRY:
         raise LimitError(f"an entry holds at most {MAX_ENTRY:,} characters")
-    return {(head := _head(name, key)): f"{head}{text}]"}
+    return {head: text}
 
 
 def _lost(name: str, key: str | None, error: DataError) -> _Entries:

@@ -32,8 +32,11 @@ from seedfsm.spec.problems import ExpressionError
 
 Operation = Callable[..., Any]  # takes the budget, and then its operands
 
-_EXACT = decimal.Context(prec=100, Emax=400, Emin=-400, traps=[decimal.Inexact])
-_ROUNDED = decimal.Context(prec=40, Emax=400, Emin=-400, rounding=decimal.ROUND_HALF_UP)
+_TRAPS = [decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow, decimal.Subnormal]
+_EXACT = decimal.Context(prec=100, Emax=400, Emin=-400, traps=[*_TRAPS, decimal.Inexact])
+_ROUNDED = decimal.Context(
+    prec=40, Emax=400, Emin=-400, traps=_TRAPS, rounding=decimal.ROUND_HALF_UP
+)
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _WORD = re.compile(r"""[^\s,;<>()\[\]{}"“”]+""")
 

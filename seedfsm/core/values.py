@@ -21,6 +21,7 @@ type Data = bool | int | Decimal | str | list[Data] | dict[str, Data] | None
 MAX_WORK = 1_000_000  # for one expression, or for filling one memory on one event
 MAX_INPUT = 10_000_000  # characters of JSON text
 MAX_NESTING = 100
+MAX_DIGITS = 500
 CHARACTERS_A_STEP = 32
 
 KINDS = {
@@ -39,7 +40,7 @@ class DataError(SeedError):
 
 
 class LimitError(DataError):
-    """A data expression, or what it reads or keeps, is past a limit."""
+    """Work or data is past a limit, or the data holds what JSON cannot."""
 
 
 @define
@@ -69,7 +70,7 @@ def plain(value: object, budget: Budget, depth: int = 0) -> Data:
     if isinstance(value, datetime.date):
         return value.isoformat()
     if not isinstance(value, dict | list | tuple | Mapping):
-        raise DataError(f"a {type(value).__name__} is not JSON data")
+        raise LimitError(f"a {type(value).__name__} is not JSON data")
     if depth > MAX_NESTING:
         raise LimitError(f"the data is nested deeper than {MAX_NESTING} levels")
     budget.spend(len(value))
@@ -87,8 +88,8 @@ def exact(value: float | Decimal | str) -> Decimal:
         number = Decimal(float.__repr__(value) if isinstance(value, float) else value)
     except decimal.InvalidOperation:
         raise DataError(f"{brief(str(value))} is not a number") from None
-    if not number.is_finite() or abs(number.adjusted()) > 400:
-        raise DataError(f"{brief(str(value))} is not a number that can be used")
+    if not number.is_finite() or max(abs(number.adjusted()), len(str(number))) > MAX_DIGITS:
+        raise LimitError(f"{brief(str(value))} is not a number that can be used")
     return number
 
 

@@ -11,6 +11,7 @@ from seedfsm.core import memory as memory_module
 from seedfsm.core.fact_examples import failures
 from seedfsm.core.memory import DataError, Inputs, Memory, compute
 from seedfsm.core.operations import CALLABLES
+from seedfsm.core.values import decode
 from seedfsm.spec.data import FUNCTIONS, METHODS
 from seedfsm.spec.loader import spec_from_data
 from seedfsm.spec.problems import SpecError
@@ -191,11 +192,12 @@ def test_a_fact_has_only_the_values_of_its_type(type_, fits, result, misfit):
         ("ann_1", "memory.user == 'ann_1'"),
         ("007", "memory.user == '007'"),
         ("NaN", "memory.user == 'NaN'"),
+        ("12e45", "memory.user == '12e45'"),
         ("42", "memory.user == 42"),
         ('\ufeff{"a": 0.10000000000000000001}\r\n', "memory.user.a > 0.1"),
         ({"a": "\t\n\0é\ud800"}, "len(memory.user.a) == 5"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_result_is_read_as_json_if_it_is_json(result, test):
     memory = remembering(("result.find", result))
@@ -250,11 +252,52 @@ def test_a_full_memory_keeps_what_it_has_and_denies_nothing_else(monkeypatch):
         value("'c' not in memory.rows", memory)
 
 
-def test_a_result_past_a_limit_leaves_no_stale_entry():
-    rows = [{"id": "a", "value": 1}]
-    memory = remembering(("result.search", rows), ("result.search", " " * 10_000_001))
-    with pytest.raises(DataError, match="longer than 10,000,000"):
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [
+        ("[" + " " * 10_000_000, "longer than 10,000,000"),
+        ('[{"id": "a", "value": NaN}]', "not a number that can be used"),
+        ([{"id": "a", "value": object()}], "is not JSON data"),
+        ([0] * 20_000, "steps of work"),
+    ],
+    ids=range(4),
+)
+def test_a_result_that_cannot_be_read_leaves_no_stale_entry(result, message):
+    memory = remembering(("result.search", [{"id": "a", "value": 1}]), ("result.search", result))
+    with pytest.raises(DataError, match=message):
         value("memory.rows.a == 1", memory)
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text("a1. ,-", max_size=4),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("ab"), inner),
+    max_leaves=5,
+)
+FORMS = [
+    *(f"{{}} {sign} {{}}" for sign in ("+", "-", "*", "/", "==", "<", "in", "and")),
+    *("{}[{}]", "{}[{}:{}]", "{}.a", "-{}", "not {}", "{{{}: {}}}", "[a for a, b in {} if {}]"),
+    *(f"{name}({', '.join(['{}'] * n)})" for name, most in FUNCTIONS.items() for n in most),
+    *(f"{{}}.{name}({', '.join(['{}'] * n)})" for name, most in METHODS.items() for n in most),
+]
+EXPRESSIONS = st.recursive(
+    st.sampled_from(["args.a", "args.b", "memory.rows", "memory.user", "(2)", "(1e-64)"]),
+    lambda inner: st.builds(
+        lambda form, parts: f"({form.format(*parts * 3)})",
+        st.sampled_from(FORMS),
+        st.tuples(inner, inner, inner),
+    ),
+    max_leaves=9,
+)
+
+
+@settings(max_examples=150, deadline=None)
+@given(EXPRESSIONS, JSON, JSON)
+def test_any_expression_on_any_data_is_kept_or_is_lost_with_a_reason(text, a, b):
+    memory = MEMORY | {"kept": {"on": "call", "value": text}}
+    spec = spec_from_data(spec_of("has(memory.user)").source | {"memory": memory})
+    after = Memory().after(spec, "call.other", Inputs("t", {"a": a, "b": b}))
+    [_, [name, key, kept, *why]] = decode(after.text)
+    assert (name, key) == ("kept", None) and (not why or (kept is None and all(why)))
 
 
 def test_examples_that_do_not_hold_are_listed():
