@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Protocol
 
-from attrs import define, field, frozen
+from attrs import field, frozen
 
 from seedfsm.core.operations import CALLABLES, OPERATORS, as_whole, cut, elements, negate, truth
 from seedfsm.core.values import (
@@ -29,13 +29,13 @@ class Recall(Protocol):
     def table(self, name: str, budget: Budget) -> Data: ...
 
 
-@define
 class Frame(Budget):
     """One evaluation: what it reads, and the variables of its comprehensions."""
 
-    recall: Recall = field(kw_only=True)
-    read: Callable[[str], Data] = field(kw_only=True)  # one of the inputs, by name
-    bound: dict[int | str, Data] = field(factory=dict, init=False)
+    def __init__(self, recall: Recall, read: Callable[[str], Data]) -> None:
+        self.recall = recall
+        self.read = read  # one of the inputs, by name
+        self.bound: dict[int | str, Data] = {}
 
 
 Evaluator = Callable[[Frame], Any]
@@ -127,9 +127,11 @@ class _Compiler:
         self, operation: Callable[..., Any], nodes: list[ast.expr], slots: _Slots, whole: ast.expr
     ) -> Evaluator:
         operands = [self.value(each, slots) for each in nodes]
+        first, last, is_pair = operands[0], operands[-1], len(operands) == 2
 
         def apply(frame: Frame) -> Any:
-            values = [operand(frame) for operand in operands]
+            # Nearly all have two operands, and a comprehension would double their cost.
+            values = (first(frame), last(frame)) if is_pair else [each(frame) for each in operands]
             try:
                 return operation(frame, *values)
             except DataError as error:

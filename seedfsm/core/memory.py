@@ -15,7 +15,7 @@ from decimal import Decimal
 from json.encoder import encode_basestring_ascii as quote
 from typing import Any
 
-from attrs import field, frozen
+from attrs import define, field, frozen
 
 from seedfsm.core.formulas import ABSENT, Frame, evaluate
 from seedfsm.core.operations import elements, truth
@@ -41,12 +41,13 @@ __all__ = ["DataError", "Inputs", "Memory", "compute"]
 
 MAX_MEMORY = 8_000_000  # characters of JSON
 MAX_ENTRY = 1_000_000
+_SCANNED = 4_000  # characters, below which a search is quicker than more bisecting
 _EMPTY, _BREAK = "[1]", ",\t"
 
 _Entries = dict[str, str]  # each entry's text by its head; "" removes the entry
 
 
-@frozen(eq=False)
+@define(eq=False)
 class Inputs:
     """What an event brings to data expressions. `now` is seconds since 1970."""
 
@@ -63,13 +64,12 @@ class Inputs:
             if given is None and name != "result":
                 raise DataError(f"`{name}` is not known for this event")
             value = plain(given, Budget())
-            self._read[name] = _json_or_text(value) if name in ("args", "result") else value
+            may_be_json = isinstance(value, str) and name in ("args", "result")
+            self._read[name] = _json_or_text(str(value)) if may_be_json else value
         return self._read[name]
 
 
-def _json_or_text(value: Data) -> Data:
-    if not isinstance(value, str):
-        return value
+def _json_or_text(value: str) -> Data:
     try:
         decoded = decode(value)
     except DataError as error:
@@ -106,7 +106,7 @@ class Memory:
         memory = self
         for name, ways in spec.memory.items():
             for way in (way for way in ways if event in way.events):
-                frame = Frame(recall=self, read=inputs.read)
+                frame = Frame(self, inputs.read)
                 try:
                     memory = memory._fitting(name, _entries(spec, name, way, frame))
                 except LimitError as error:
@@ -130,9 +130,13 @@ class Memory:
 
     def _place(self, head: str) -> int:
         """Where the break before the first entry at or after `head` is, or the closing bracket."""
+        return self._around(head, 0)[1]
+
+    def _around(self, head: str, width: int) -> tuple[int, int]:
+        """A stretch of the text, about this wide, in which that place lies."""
         text = self.text or _EMPTY
         low, high = 0, len(text) - 1
-        while low < high:
+        while high - low > width:
             at = text.rfind("\t", low, (low + high) // 2 + 2)
             if at < 0 and (at := text.find("\t", low, high)) < 0:
                 break
@@ -140,7 +144,7 @@ class Memory:
                 low = self._end(at)
             else:
                 high = at - 1
-        return high
+        return low, high
 
     def _end(self, start: int) -> int:
         """The end of the entry whose break is at `start`."""
@@ -148,9 +152,9 @@ class Memory:
         return (len(self.text) if following < 0 else following) - 1
 
     def _find(self, head: str) -> str:
-        at = self._place(head)
-        found = self.text.startswith(_BREAK + head, at)
-        return self.text[at + len(_BREAK) : self._end(at)] if found else ""
+        low, high = self._around(head, _SCANNED)
+        at = self.text.find(wanted := _BREAK + head, low, high + len(wanted))
+        return "" if at < 0 else self.text[at + len(_BREAK) : self._end(at)]
 
     def _under(self, name: str) -> Iterator[str]:
         at = self._place(prefix := f"[{quote(name)},")
@@ -235,15 +239,13 @@ def _value(text: str, budget: Budget, wanted: str | None) -> Any:
 
 def compute(spec: Spec, fact: str, memory: Memory, inputs: Inputs) -> Value:
     """The value of a computed fact. It is always one that the checker has tried."""
-    value = evaluate(spec, spec.computed[fact], Frame(recall=memory, read=inputs.read))
-    return _typed(value, spec.facts[fact])
+    value, type_ = evaluate(spec, spec.computed[fact], Frame(memory, inputs.read)), spec.facts[fact]
+    return truth(value) if type_.kind == "bool" else _typed(value, type_)
 
 
 def _typed(value: Any, type_: Type) -> Value:
     number = whole(value)
     match type_.kind:
-        case "bool":
-            return truth(value)
         case "int":
             wanted = f"a whole number from {type_.low} to {type_.high}"
             if number is not None and type_.low <= number <= type_.high:

@@ -126,7 +126,9 @@ def _inside(budget: Budget, item: Data, within: Data) -> bool:
 
 def _ordering(test: Callable[[Any, Any], bool]) -> Operation:
     def compare(budget: Budget, left: Data, right: Data) -> bool:
-        if type(left) is str and type(right) is str:
+        if type(left) is int is type(right):
+            return test(left, right)
+        if type(left) is str is type(right):
             return test(as_text(budget, left), right)
         return test(as_number(left), as_number(right))
 

@@ -11,8 +11,6 @@ from collections.abc import Mapping
 from decimal import Decimal
 from json.encoder import encode_basestring_ascii as quote
 
-from attrs import define
-
 from seedfsm.core.text import one_line, shorten
 from seedfsm.errors import SeedError
 
@@ -43,11 +41,10 @@ class LimitError(DataError):
     """Work or data is past a limit, or the data holds what JSON cannot."""
 
 
-@define
 class Budget:
     """The work that is left. A step is an item that is visited, or a short run of text."""
 
-    left: int = MAX_WORK
+    left = MAX_WORK
 
     def spend(self, steps: int) -> None:
         self.left -= steps
@@ -57,6 +54,19 @@ class Budget:
 
 def plain(value: object, budget: Budget, depth: int = 0) -> Data:
     """A copy of a caller's value, in the plain types."""
+    if isinstance(value, (dict, list, tuple)):
+        if depth > MAX_NESTING:
+            raise LimitError(f"the data is nested deeper than {MAX_NESTING} levels")
+        budget.spend(len(value))
+        depth += 1
+        if isinstance(value, (list, tuple)):
+            return [plain(each, budget, depth) for each in value]
+        return {
+            key if type(key) is str else as_key(plain(key, budget)): (
+                each if type(each) is str else plain(each, budget, depth)
+            )
+            for key, each in value.items()
+        }
     if isinstance(value, str):
         return str.__str__(value)
     if value is None or isinstance(value, bool):
@@ -69,17 +79,9 @@ def plain(value: object, budget: Budget, depth: int = 0) -> Data:
         return exact(value)
     if isinstance(value, datetime.date):
         return value.isoformat()
-    if not isinstance(value, dict | list | tuple | Mapping):
-        raise LimitError(f"a {type(value).__name__} is not JSON data")
-    if depth > MAX_NESTING:
-        raise LimitError(f"the data is nested deeper than {MAX_NESTING} levels")
-    budget.spend(len(value))
-    if isinstance(value, list | tuple):
-        return [plain(each, budget, depth + 1) for each in value]
-    return {
-        key if type(key) is str else as_key(plain(key, budget)): plain(each, budget, depth + 1)
-        for key, each in value.items()
-    }
+    if isinstance(value, Mapping):
+        return plain(dict(value), budget, depth)
+    raise LimitError(f"a {type(value).__name__} is not JSON data")
 
 
 def exact(value: float | Decimal | str) -> Decimal:

@@ -210,7 +210,7 @@ def _statements(text: str) -> list[ast.stmt]:
         raise ExpressionError(f"longer than {MAX_LENGTH} characters")
     if "#" in _QUOTED.sub("", text):  # lines are joined, so it would swallow all that follow
         raise ExpressionError("an expression cannot hold a comment; put it outside the quotes")
-    one_line = _SPACING.sub(lambda found: found[1] or " ", text).strip()
+    one_line = _SPACING.sub(lambda found: found[1] or " ", text).replace("\n", " ").strip()
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(one_line).body

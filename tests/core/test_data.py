@@ -160,7 +160,7 @@ def test_every_function_that_loads_can_be_run():
         ({"x": float("inf")}, "args.x > 1", "not a number that can be used"),
         ({"x": [0] * 900}, "[1 for a in args.x for b in args.x for c in args.x] == []", "steps"),
         ({"x": [0] * 900, "s": "a" * 10**6}, "[args.s + 'a' for a in args.x] == []", "steps"),
-        ({"x": [0] * 5000}, "text([args.x for a in args.x]) == ''", "steps of work"),
+        ({"x": ["a" * 3200] * 200}, "text([args.x for a in args.x]) == ''", "steps of work"),
         (json.loads("[" * 200 + "]" * 200), "has(args[0])", "nested deeper than 100"),
     ],
     ids=range(6),
@@ -215,7 +215,13 @@ KEYS = st.text('ab\t",]\\é', max_size=3)
 
 
 @settings(max_examples=60, deadline=None)
-@given(st.lists(st.dictionaries(KEYS, st.integers(0, 10**9) | KEYS, max_size=6), max_size=5), KEYS)
+@given(
+    st.lists(
+        st.dictionaries(KEYS, st.integers(0, 10**9) | KEYS | st.just("x" * 2500), max_size=6),
+        max_size=5,
+    ),
+    KEYS,
+)
 def test_a_memory_with_keys_behaves_like_a_dictionary(results, probe):
     rows = [[{"id": key, "value": each} for key, each in result.items()] for result in results]
     events = [("result.find", "ann"), *(("result.search", each) for each in rows)]
@@ -290,7 +296,8 @@ EXPRESSIONS = st.recursive(
 )
 
 
-@settings(max_examples=150, deadline=None)
+@pytest.mark.slow
+@settings(max_examples=200, deadline=None)
 @given(EXPRESSIONS, JSON, JSON)
 def test_any_expression_on_any_data_is_kept_or_is_lost_with_a_reason(text, a, b):
     memory = MEMORY | {"kept": {"on": "call", "value": text}}
