@@ -55,9 +55,15 @@ class Batch(Act):
 
 @frozen
 class Done(CallEnd):
-    """A call that can write has ended, well or badly. `command` is given if it ran one."""
+    """A call that can write has ended, well or badly. `command` is given if it ran one.
+
+    With `background`, the harness has left the command running. With `interrupted`, the operator
+    has cut the turn short, which ends every call of the session; no `Stop` follows.
+    """
 
     command: str | None = None
+    background: bool = field(default=False, kw_only=True)
+    interrupted: bool = field(default=False, kw_only=True)
 
 
 @frozen

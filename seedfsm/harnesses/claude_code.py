@@ -84,6 +84,10 @@ class ClaudeCode(Harness):
             return events.Call(tool, given, **common)
         return super().call(tool, given, common)
 
+    def goes_on(self, tool: str, payload: Json) -> bool:
+        response = payload.get("tool_response")
+        return tool == "Monitor" or (isinstance(response, dict) and "backgroundTaskId" in response)
+
     def command_of(self, tool: str, command: str) -> str:
         """PowerShell is not bash, so its text is taken as an interpreter's inline code."""
         return shlex.join(["pwsh", "-Command", command]) if tool == "PowerShell" else command

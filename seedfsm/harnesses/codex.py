@@ -45,7 +45,7 @@ _PASSED_ON = (
     "GPG_TTY",
 )
 _SERVER_START = 60  # seconds
-_SESSION_END = 3  # seconds: Codex allows no more
+_AT_AN_END = 3  # seconds: Codex allows no more
 
 
 class Codex(Harness):
@@ -102,7 +102,9 @@ class Codex(Harness):
 
     def wiring(self, setup: Setup) -> dict[str, Json]:
         def group(occasion: Occasion) -> Json:
-            timeout = _SESSION_END if occasion is Occasion.END else setup.timeout
+            timeout = (
+                _AT_AN_END if occasion in (Occasion.END, Occasion.INTERRUPT) else setup.timeout
+            )
             command = self.hook_command(setup, occasion)
             handler = {"type": "command", "command": command, "timeout": timeout}
             tools = [SHELL, PATCH, ASK, *setup.tools]

@@ -92,6 +92,9 @@ class Gemini(Harness):
             return Batch(tuple(map(Read, {start, os.path.join(start, only or ".")})), **common)
         return super().call(tool, given, common)
 
+    def goes_on(self, tool: str, payload: Json) -> bool:
+        return bool(payload["tool_input"].get("is_background"))
+
     def tool(self, payload: Json) -> str:
         match payload.get("mcp_context"):
             case {"server_name": str(server), "tool_name": str(tool)}:

@@ -4,12 +4,13 @@ The three clients report the same occasions of a session under different names. 
 each client's module holds its names, its file tools and the ways in which it differs.
 """
 
+import functools
 import importlib
 import json
 import re
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
 from typing import Any, ClassVar
 
@@ -47,13 +48,15 @@ class Occasion(Enum):
     START = auto()  # of the session
     END = auto()
     STOP = auto()  # the agent wants to end its turn
+    INTERRUPT = auto()  # the operator cuts the turn short
     SETTINGS = auto()  # changed settings are about to be loaded
 
 
-_PLAIN = {
+_PLAIN: Mapping[Occasion, Callable[..., Event]] = {
     Occasion.START: events.SessionStart,
     Occasion.END: events.SessionEnd,
     Occasion.STOP: events.Stop,
+    Occasion.INTERRUPT: functools.partial(Done, interrupted=True),
     Occasion.SETTINGS: DropHooks,
 }
 LIFECYCLE = (Occasion.PROMPT, *_PLAIN)
@@ -65,6 +68,7 @@ COMMON_OCCASIONS = frozendict(  # as Claude Code names them, and Codex after it
     SessionStart=Occasion.START,
     SessionEnd=Occasion.END,
     Stop=Occasion.STOP,
+    Interrupt=Occasion.INTERRUPT,
 )
 
 
@@ -167,8 +171,13 @@ class Harness(ABC):
 
     def end(self, tool: str, given: Json, payload: Json, common: Json) -> Event:
         """What the end of a call means."""
-        text = given.get("command") if tool in self.shells else None
-        return Done(self.command_of(tool, text) if isinstance(text, str) else None, **common)
+        if tool not in self.shells or not isinstance(text := given.get("command"), str):
+            return Done(**common)
+        return Done(self.command_of(tool, text), background=self.goes_on(tool, payload), **common)
+
+    def goes_on(self, tool: str, payload: Json) -> bool:
+        """Whether a command is left running when its call ends."""
+        return False
 
     def command_of(self, tool: str, command: str) -> str:
         return command

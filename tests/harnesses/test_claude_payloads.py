@@ -18,7 +18,6 @@ EVENTS = {
         [
             "CwdChanged",
             "FileChanged",
-            "Interrupt",
             "Notification",
             "PermissionRequest",
             "PostCompact",
@@ -34,6 +33,7 @@ EVENTS = {
     "PreToolUse.Read": "Read",
     "PreToolUse.AskUserQuestion": "Ask",
     "PostToolUse": "Done",
+    "Interrupt": "Done",
     "PostToolUse.AskUserQuestion": "Answer",
     "ConfigChange": "DropHooks",
     "SessionStart": "SessionStart",

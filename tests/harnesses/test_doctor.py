@@ -157,7 +157,7 @@ def test_trust_is_read_as_codex_writes_it(ungoverned, home):
     ungoverned.put(".codex/hooks.json", json.dumps(own))
     root = wire(ungoverned, "codex").root
     listed = hooks_that_codex_lists(root)
-    assert len(listed["hooks"]) == 7 and not listed["warnings"]
+    assert len(listed["hooks"]) == 8 and not listed["warnings"]
     state = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in listed["hooks"]}
     config = {"projects": {str(root): {"trust_level": "trusted"}}, "hooks": {"state": state}}
     home.put(".codex/config.toml", tomli_w.dumps(config))

@@ -11,7 +11,7 @@ from tests.repo import Repo
 # The event that each means, and the write that is refused in phase idle, if any.
 EXPECTED = {
     "codex": {
-        "interrupt": None,
+        "interrupt": "Done",
         "permission_request": None,
         "post_patch_add": "Done",
         "post_patch_multi_move_delete": "Done",

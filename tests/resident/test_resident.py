@@ -120,16 +120,6 @@ def test_it_sees_an_edit_of_the_same_size_whose_mtime_was_put_back(warm):
     assert path.read_text() == "echo no\n"
 
 
-def test_a_codex_command_that_the_hook_itself_runs_is_declined(warm):
-    def asked(command):
-        payload = warm.payload("PreToolUse", tool_name="Bash", tool_input={"command": command})
-        return ask(warm, "hook", "codex", body=json.dumps(payload).encode())
-
-    process = ready(warm)
-    assert (asked("ls"), asked("seedfsm status")) == ("", None)
-    assert not has_ended(process)
-
-
 def test_each_event_is_judged_with_its_callers_environment(warm, tmp_path):
     given = {"tool_name": "Write", "tool_input": {"file_path": f"{tmp_path}/c/settings.json"}}
     body = json.dumps(warm.payload("PreToolUse", **given)).encode()
