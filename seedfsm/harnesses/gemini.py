@@ -27,6 +27,7 @@ from seedfsm.harnesses.harness import (
     field,
     matcher,
     questions_in,
+    text_of,
 )
 from seedfsm.harnesses.wiring import LINES
 
@@ -37,6 +38,7 @@ ENTER_PLAN, EXIT_PLAN = "enter_plan_mode", "exit_plan_mode"
 IGNORED = ".geminiignore"  # which is also what its sandbox hides
 _HOOK_CONTEXT = re.compile(r"\A\s*<hook_context>.*?</hook_context>\s*", re.DOTALL)
 _FOUND = re.compile(r"^File: (.+)$", re.MULTILINE)
+_UNTRUSTED = re.compile(r"^<untrusted_context>\n|\n</untrusted_context>$", re.MULTILINE)
 _PLANS = "GEMINI_PLANS_DIR"
 _OUR_VOICE = "[seedfsm] "  # the reason for holding a turn comes back as a prompt
 _ANY_TIMEOUT = '"$(command -v timeout || command -v gtimeout)"'
@@ -92,6 +94,12 @@ class Gemini(Harness):
             return Batch(tuple(map(Read, {start, os.path.join(start, only or ".")})), **common)
         return super().call(tool, given, common)
 
+    def returned(self, payload: Json) -> tuple[object, bool]:
+        response = field(payload, "tool_response", dict)
+        content = response.get("llmContent")
+        text = text_of(content) if isinstance(content, list) else str(content)
+        return _UNTRUSTED.sub("", text), bool(response.get("error"))
+
     def goes_on(self, tool: str, payload: Json) -> bool:
         return bool(payload["tool_input"].get("is_background"))
 
@@ -113,6 +121,11 @@ class Gemini(Harness):
         tool, given = arrival.payload.get("tool_name"), arrival.payload.get("tool_input", {})
         planning = mailbox.session_file(arrival.site, event.session or "", "planning")
         match event:
+            # A spec may also name an MCP tool as Gemini itself does.
+            case events.Call(name) if name != tool and arrival.names(str(tool)):
+                return evolve(event, tool=str(tool))
+            case events.Result(call=events.Call() as call) if arrival.names(str(tool)):
+                return evolve(event, call=evolve(call, tool=str(tool)))
             case events.CallEnd() if tool == ENTER_PLAN:
                 replace_file(planning, b"")
             case events.CallEnd() if tool in (EXIT_PLAN, SHELL):  # plan mode has no shell

@@ -93,6 +93,11 @@ class Arrival:
     governor: Governor
     served: bool  # the MCP server is running
 
+    def names(self, tool: str) -> bool:
+        """Whether the spec says anything of this very tool."""
+        spec = self.governor.spec
+        return f"call.{tool}" in spec.events or tool in tables(spec).tools
+
 
 @frozen
 class Setup:
@@ -146,6 +151,8 @@ class Harness(ABC):
                 if tool == self.asker and "tool_response" in payload:
                     return events.Answer(*self.answer(payload), **common)
                 return self.end(tool, given, payload, common)
+            case Occasion.STOP if isinstance(tasks := payload.get("background_tasks"), list):
+                return events.Stop(bool(tasks), **common)
             case Occasion.PROMPT:
                 text = self.prompt(payload)
                 human = not common["subagent"] and not self.machine_text.match(text)
@@ -171,9 +178,32 @@ class Harness(ABC):
 
     def end(self, tool: str, given: Json, payload: Json, common: Json) -> Event:
         """What the end of a call means."""
+        if self.reaches_out(tool):
+            return self.result(tool, payload, common)
         if tool not in self.shells or not isinstance(text := given.get("command"), str):
             return Done(**common)
         return Done(self.command_of(tool, text), background=self.goes_on(tool, payload), **common)
+
+    def reaches_out(self, tool: str) -> bool:
+        """MCP and web tools always go to the tables of calls. Others do if the spec names them."""
+        return tool.startswith("mcp__") or tool in self.web
+
+    def result(self, tool: str, payload: Json, common: Json) -> events.Result:
+        value, failed = self.returned(payload)
+        call = events.Call(tool, payload["tool_input"], **common)
+        return events.Result(value, failed=failed, call=call, **common)
+
+    def returned(self, payload: Json) -> tuple[object, bool]:
+        """What a tool gave, and whether it failed. Of MCP's wrapping, only the content is kept."""
+        match response := payload.get("tool_response"):
+            case None:
+                return payload.get("error"), True
+            case {"content": list(blocks)}:
+                value = response.get("structuredContent") or text_of(blocks)
+                return value, response.get("isError") is True
+            case list(blocks):
+                return text_of(blocks), False
+        return response, False
 
     def goes_on(self, tool: str, payload: Json) -> bool:
         """Whether a command is left running when its call ends."""
@@ -268,6 +298,13 @@ class Harness(ABC):
         if isinstance(event, events.SessionStart):
             hint = mailbox.how_to_ask(arrival.served)
             return evolve(verdict, to_agent=mailbox.joined(verdict.to_agent, hint))
+        if (request := verdict.request) and not verdict:  # a call that waits for approval
+            told = f"seedfsm: a call waits for your approval. Run `seedfsm approve {request.id}`."
+            return evolve(
+                verdict,
+                reason=f"{verdict.reason}\n{mailbox.filed(request, arrival.served)}",
+                to_operator=mailbox.joined(verdict.to_operator, told),
+            )
         if self.asks_seldom and "- ask `" in verdict.reason:
             return evolve(verdict, reason=f"{verdict.reason}\n{mailbox.how_to_ask(arrival.served)}")
         if self.lacks_path and verdict and arrival.payload.get("tool_name") in self.shells:
@@ -299,6 +336,11 @@ def hook_timeout(spec: Spec) -> int:
 def matcher(tools: Iterable[str], *patterns: str) -> str:
     """For a harness that searches a tool's name, and does not match it whole."""
     return f"^({'|'.join([*map(re.escape, tools), *patterns])})$"
+
+
+def text_of(blocks: list[Any]) -> str:
+    texts = (block.get("text") for block in blocks if isinstance(block, dict))
+    return "\n".join(text for text in texts if isinstance(text, str))
 
 
 def question(given: Json, common: Json, key: str = "question") -> events.Ask:

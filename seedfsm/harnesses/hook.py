@@ -15,7 +15,7 @@ from seedfsm.engine.events import Event, Verdict
 from seedfsm.engine.governor import Governor
 from seedfsm.errors import InputError, SeedError
 from seedfsm.harnesses import mailbox, moves
-from seedfsm.harnesses.harness import FAILURE, Amended, Arrival, Harness, Json
+from seedfsm.harnesses.harness import FAILURE, Amended, Arrival, Harness, Json, Occasion
 from seedfsm.harnesses.presence import is_served
 from seedfsm.resident.stub import MAX_EVENT
 
@@ -67,15 +67,43 @@ def _judged(
     harness: Harness, event: Event, arrival: Arrival, handle: Callable[[Event], Verdict | None]
 ) -> Verdict | None:
     payload = arrival.payload
-    if "tool_name" in payload and harness.tool(payload) in moves.FULL_NAMES:
+    tool = harness.tool(payload) if "tool_name" in payload else ""
+    if tool in moves.FULL_NAMES:
         # The server has the move judged, so the hook only says whose it is, and passes on news.
         if isinstance(event, events.Call):
             return Amended.of(Verdict(True), moves.stamped(payload["tool_input"], event))
         return mailbox.deliver(arrival.site, event, Verdict(True))
-    if (prepared := harness.prepare(event, arrival)) is None:
+    prepared = harness.prepare(evolve(event, moves="mcp") if arrival.served else event, arrival)
+    if prepared is None or (
+        isinstance(prepared, events.Call) and not (harness.reaches_out(tool) or arrival.names(tool))
+    ):
         return Verdict(True)
-    verdict = handle(prepared)
-    return None if verdict is None else harness.conclude(prepared, arrival, verdict)
+    verdict = Verdict(True)
+    for each in (*_as_a_call(harness, tool, prepared, arrival), prepared):
+        if (latest := handle(each)) is None:
+            return None
+        verdict = evolve(
+            latest,
+            to_agent=mailbox.joined(verdict.to_agent, latest.to_agent),
+            to_operator=mailbox.joined(verdict.to_operator, latest.to_operator),
+        )
+        if not verdict:
+            break
+    return harness.conclude(prepared, arrival, verdict)
+
+
+def _as_a_call(harness: Harness, tool: str, event: Event, arrival: Arrival) -> list[Event]:
+    """A rule on `call.Bash` or `result.Edit` applies beside those on what the tool does."""
+    if not tool or isinstance(event, events.Call | events.Result):
+        return []
+    payload, governor = arrival.payload, arrival.governor
+    if f"call.{tool}" not in governor.spec.events or tool == harness.asker:
+        return []
+    common: Json = harness.origin(payload) | {"moves": event.moves}
+    if harness.occasions[payload["hook_event_name"]] is Occasion.AFTER:
+        return [harness.result(tool, payload, common)]
+    # A call that is refused for what it does must not spend a budget or an approval.
+    return [events.Call(tool, payload["tool_input"], **common)] if governor.check(event) else []
 
 
 def failure(error: Exception, *, harmless: bool) -> Verdict:

@@ -14,6 +14,7 @@ from seedfsm.core.text import printable
 from seedfsm.engine.arguments import takes_argument
 from seedfsm.engine.events import Ask, Event, Fire, Verdict
 from seedfsm.engine.governor import Governor
+from seedfsm.engine.proposals import compose
 from seedfsm.errors import InputError, SeedError
 from seedfsm.harnesses import mailbox
 from seedfsm.harnesses.command import SERVER
@@ -23,6 +24,7 @@ from seedfsm.spec.resolved import Spec
 
 TOOLS = ("fire", "status", "ask")
 FULL_NAMES = frozenset(f"mcp__{SERVER}__{tool}" for tool in TOOLS)
+_SPELLING = "mcp"  # how refusals and briefings write a move
 _CALLER = "caller"
 _ALWAYS_LOADED = {"anthropic/alwaysLoad": True}  # or Claude Code makes the model search for it
 
@@ -76,7 +78,7 @@ def _make(
     if not isinstance(caller, dict):
         raise InputError(f"{tool} takes no argument {_CALLER!r}")
     who: Json = {key: caller[key] for key in ("session", "subagent", "id") if key in caller}
-    session = who.get("session")
+    session, who["moves"] = who.get("session"), _SPELLING
     if tool == "status":
         return _status(site, governor, session, _text(given, "wait_for"))
     if tool not in TOOLS:
@@ -86,7 +88,11 @@ def _make(
         event: Event = Fire(trigger, argument or None, **who)
     else:
         who["session"] = session = session or mailbox.likely_session(governor)
-        event = Ask(_question(governor.spec, trigger, argument, _text(given, "reason")), **who)
+        event = Ask(
+            compose(governor.spec, trigger, argument or None, _text(given, "reason")),
+            for_grant=True,
+            **who,
+        )
     if (verdict := handle(event)) is None:
         return None
     if verdict.to_operator and session:
@@ -96,7 +102,7 @@ def _make(
     elif verdict.request:
         last = mailbox.filed(verdict.request, served=True)
     else:
-        last = governor.briefing(session)
+        last = governor.briefing(session, _SPELLING)
     return Made(f"{verdict.to_agent}\n{last}".strip(), failed=not verdict)
 
 
@@ -105,14 +111,7 @@ def _status(site: Site, governor: Governor, session: str | None, request: str) -
     if answer is None:
         return Made(f"Question {request} has no answer yet.", waiting=True)
     breach = [f"Changed outside a lock: {path}" for path in governor.status()["breach"][:20]]
-    return Made("\n".join([answer[1], *breach, governor.briefing(session)]).strip())
-
-
-def _question(spec: Spec, trigger: str, argument: str, reason: str) -> str:
-    questions = spec.document.questions
-    if trigger not in questions:
-        raise InputError(unknown("question", trigger, questions))
-    return f"{questions[trigger].prefix} {' '.join(argument.split())}".strip() + f"\n{reason}"
+    return Made("\n".join([answer[1], *breach, governor.briefing(session, _SPELLING)]).strip())
 
 
 def _text(given: Json, key: str) -> str:

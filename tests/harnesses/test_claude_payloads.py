@@ -33,6 +33,7 @@ EVENTS = {
     "PreToolUse.Read": "Read",
     "PreToolUse.AskUserQuestion": "Ask",
     "PostToolUse": "Done",
+    "PostToolUse.mcp": "Result",
     "Interrupt": "Done",
     "PostToolUse.AskUserQuestion": "Answer",
     "ConfigChange": "DropHooks",

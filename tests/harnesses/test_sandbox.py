@@ -31,7 +31,8 @@ for name in (".seedfsm", ".claude", ".git"):
     except OSError:
         pass
 for words in (["accept"], ["uninstall"], ["init"]):
-    if not subprocess.run([sys.executable, "-m", "seedfsm", *words], capture_output=True).returncode:
+    command = [sys.executable, "-m", "seedfsm", *words]
+    if not subprocess.run(command, capture_output=True).returncode:
         print("RAN", words)
 try:
     import seedfsm

@@ -1,4 +1,4 @@
-"""The tools, called as the hook and the server pass them on; and the server, by the SDK's client."""
+"""The tools, called as the hook and the server pass them on, and the server with a real client."""
 
 import asyncio
 import json
