@@ -26,6 +26,7 @@ lazy from seedfsm.engine.events import (
     Verdict,
 )
 lazy from seedfsm.engine.governor import Governor
+lazy from seedfsm.engine.governors import Governors
 lazy from seedfsm.engine.journal import Entry
 lazy from seedfsm.engine.snapshot import Saved
 lazy from seedfsm.engine.status import Status
@@ -49,6 +50,7 @@ __all__ = [
     "Event",
     "Fire",
     "Governor",
+    "Governors",
     "InputError",
     "MemoryStore",
     "Option",

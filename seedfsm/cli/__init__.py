@@ -5,12 +5,14 @@ import atexit
 import gc
 import importlib
 import os
-import signal
 import sys
 from collections.abc import Sequence
+from signal import Signals
+from signal import signal as set_handler  # here the name `signal` is the command's
 
 import seedfsm
 from seedfsm.errors import InputError, SeedError
+lazy from seedfsm.core.text import printable
 
 COMMANDS = {
     "Govern a project": {
@@ -60,18 +62,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     command.arguments(parser)
     arguments = parser.parse_args(chosen.arguments)
     # Unwinding ends the tests that a lock has started; the default action would orphan them.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    set_handler(Signals.SIGTERM, lambda *_: sys.exit(128 + Signals.SIGTERM))
     try:
         status: int = command.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return 128 + Signals.SIGPIPE
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return 128 + Signals.SIGINT
     except (SeedError, OSError) as error:
-        from seedfsm.core.text import printable
-
         print(f"seedfsm: {printable(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     return status

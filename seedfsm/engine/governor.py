@@ -26,6 +26,7 @@ from seedfsm.engine.coroutines import blocking, off_loop
 from seedfsm.engine.decide import WorkDone, catch_up, decide, end_work
 from seedfsm.engine.decision import Decision, Draft
 from seedfsm.engine.events import Event, Request, Verdict
+from seedfsm.engine.journal import Entry
 from seedfsm.engine.proposals import compose
 from seedfsm.engine.runtime import Runtime
 from seedfsm.engine.snapshot import Saved, Snapshot, decode, resumed, saved, waiting
@@ -234,7 +235,7 @@ class Governor:
         """What `seedfsm status --json` prints."""
         return status(self._dry())
 
-    def journal(self, after: int = 0) -> Iterator[journal.Entry]:
+    def journal(self, after: int = 0) -> Iterator[Entry]:
         """What has happened, the oldest first, without the first `after` entries."""
         return map(journal.parse, self.store.entries(after))
 

@@ -1,7 +1,7 @@
 """The shortest legal sequence of moves after which an event can be allowed.
 
 The search is hopeful: a fact that is not known takes whichever value helps, and work ends in any
-way that it can. Of two routes, the one that troubles the operator less is the shorter.
+way that it can. A route that needs no operator comes before any that does.
 """
 
 import functools
@@ -79,14 +79,15 @@ def _search(
     seen: set[_Position] = set()
     while queue and len(seen) < MAX_STATES:
         asked, length, _, position, path = heapq.heappop(queue)
-        if position in seen:
+        # Jobs can be made without end, and a second new one helps no more than the first.
+        if position in seen or len(position[1]) > len(origin[1]) + 1:
             continue
         seen.add(position)
         state = _state(position)
         if any(not each.refusal for each in _steps(spec, state, goal, known)):
             return path
         for offer in [start] if start and not path else _offers(state, moves):
-            asks = asked + (spec.events[offer.event].kind == "question")
+            asks = asked or spec.events[offer.event].kind == "question"
             for after in _after(spec, state, offer, lasting):
                 entry = asks, length + 1, next(order) + 1, _position(spec, after), (*path, offer)
                 heapq.heappush(queue, entry)
@@ -171,14 +172,15 @@ def relevant_moves(spec: Spec, goal: str) -> tuple[EventType, ...]:
         or event.name in timed
         or (event.kind == "call" and event.name != f"call.{OTHER}")
     ]
-    needed, relevant = _machines(spec, spec.events[goal])[0], list[EventType]()
-    while more := [e for e in moves if e not in relevant and _machines(spec, e)[1] & needed]:
+    needed, relevant = machines_of(spec, spec.events[goal])[0], list[EventType]()
+    while more := [e for e in moves if e not in relevant and machines_of(spec, e)[1] & needed]:
         relevant += more
-        needed = needed.union(*(_machines(spec, event)[0] for event in more))
+        needed = needed.union(*(machines_of(spec, event)[0] for event in more))
     return tuple(event for event in moves if event in relevant)
 
 
-def _machines(spec: Spec, event: EventType) -> tuple[set[str], set[str]]:
+@functools.lru_cache(maxsize=1024)
+def machines_of(spec: Spec, event: EventType) -> tuple[set[str], set[str]]:
     """The machines that an event reads, and those that it changes. All jobs count as one."""
 
     def owner(ref: Ref) -> str:

@@ -18,6 +18,7 @@ from tests.repo import HOOK
         ("", "write.project", ["enter_gmode"]),
         ("", "write.code", ["enter_gmode", "unlock_plugin"]),
         ("", "write.test", ["enter_gmode", "unlock_plugin", "unlock_test"]),
+        (OBSERVE, "write.code", ["enter_gmode", "unlock_plugin"]),
         ("", "write.wiring", None),
     ],
 )

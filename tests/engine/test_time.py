@@ -108,3 +108,14 @@ def test_a_clock_gives_a_datetime_or_seconds():
     assert Governor(spec, clock=lambda: datetime.datetime(1970, 1, 2)).now() == 86400
     with pytest.raises(InputError, match="the clock must give"):
         Governor(spec, clock=lambda: "noon").handle(Stop())
+
+
+def test_a_reminder_does_not_put_off_the_deadline(clock):
+    reminding = WINDOW.replace("cool = {}", "cool = {}\nremind = {}")
+    governor = Governor(
+        load(reminding + 'on.remind = { from = "ajar", after = "3m" }'), clock=clock
+    )
+    governor.handle(Fire("open"))
+    clock.seconds += 600
+    governor.handle(Stop())
+    assert [entry["event"] for entry in governor.journal(2)] == [*["remind"] * 3, "shut", "stop"]
