@@ -10,6 +10,7 @@ from seedfsm.spec.model import ComputedFact, Document, IntRange, Kind, MachineTa
 from seedfsm.spec.problems import Key, Problem, unknown
 from seedfsm.spec.resolved import BACK, Machine
 from seedfsm.spec.terms import Among, Ref, Source
+from seedfsm.spec.tools import MOMENTS
 
 RESERVED = {"job", "target", "next", "event", "by", "effects", "settings", "true", "false", "none"}
 MAX_RANGE = 100_000
@@ -149,9 +150,11 @@ def event_names(events: Iterable[str], of_tools: Mapping[str, frozenset[str]]) -
     for event in [name for name in choices if "." in name]:
         group = event.partition(".")[0]
         choices[group] = choices.get(group, frozenset()) | {event}
+    # A spec with no rules on tools may still speak of calls, for the specs that extend it.
+    choices = dict.fromkeys(MOMENTS, frozenset[str]()) | choices | dict(of_tools)
     actors = enumeration("actor", ["agent", "operator", "system"])
     return {
-        "event": (Ref("event", "name"), Type("event", choices | dict(of_tools))),
+        "event": (Ref("event", "name"), Type("event", choices)),
         "by": (Ref("event", "by"), actors),
     }
 

@@ -6,7 +6,7 @@ from seedfsm.core.plan import Refusal
 from seedfsm.core.state import State, adapt, initial_state
 from seedfsm.core.step import step
 from seedfsm.errors import InputError
-from tests.spec.files import load
+from tests.spec.files import DOOR, load
 
 SPEC = load(
     """
@@ -108,3 +108,10 @@ result = { from = "x", to = "y" } }
 def test_a_stored_value_outside_its_type_is_not_carried_over(value):
     with pytest.raises(InputError, match=r"budget\.left lacks its current value"):
         adapt(SPEC, State({**START.values, "budget.left": value}, {}))
+
+
+def test_a_spec_with_no_tools_can_speak_of_calls_for_those_that_extend_it():
+    parent = DOOR + "[interlocks.quiet]\nwhen = \"event != 'call'\""
+    spec = load('extends = "a.toml"\npermits.call.other = "true"', {"a.toml": parent})
+    assert step(spec, initial_state(spec), "call.other").accepted
+    assert step(load(parent), initial_state(spec), "push", {"key": True}).refusal.name == "quiet"
