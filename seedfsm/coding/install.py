@@ -229,7 +229,7 @@ def _exclude_hidden_state(project: Project) -> None:
 
 def _create(site: Site, files: Mapping[str, bytes]) -> None:
     site.store.mkdir(0o700, parents=True, exist_ok=True)
-    (site.git_directory / "seedfsm").chmod(0o700)
+    (site.common_directory / "seedfsm").chmod(0o700)
     add_files(site.root / SPEC_DIRECTORY, files)
     SQLiteStore.create(site.database)
     Vault.create(site.vault)

@@ -11,7 +11,7 @@ lazy import yaml
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.tables import SettingsFile, tables
 
-# As lenient as any harness: the block need not start the first line, nor end at a line's start.
+# As lenient as any harness: the block need not start on the first line, nor be closed.
 _FRONT_MATTER = re.compile(r"\s*---[^\n]*\n(.*?)(?:^---|\Z)", re.DOTALL | re.MULTILINE)
 _TOP_LEVEL_KEY = re.compile(r"^(?=[\w-]+[ \t]*:(?:\s|$))", re.MULTILINE)
 _MAX_FRONT_MATTER = 100_000  # characters that are parsed; a longer block is compared as text
@@ -79,9 +79,11 @@ def guarded_front_matter(text: str, keys: Collection[str]) -> dict[str, Any]:
             continue
         for key in values.keys() & {*keys, "<<"}:
             guarded[key] = values[key]
-    # A harness may end the block at dashes in the middle of a line, and so drop the keys after.
-    if guarded and "---" in block:
-        guarded["---"] = [key for key in keys if key in block.partition("---")[0]]
+    # A stricter harness drops the keys if the fence is out of place, or dashes come before them.
+    if guarded and found:
+        is_fenced = found[0].startswith("---\n") and found[0].endswith("\n---")
+        cut_off = [key for key in guarded if key not in block.partition("---")[0]]
+        guarded["---"] = [is_fenced, sorted(cut_off)]
     return guarded
 
 

@@ -145,9 +145,7 @@ class Atlas:
         """The files and directories that hold all of a plugin. None, if the name is no plugin's."""
         directory = self.directory(plugin)
         paths = [*filter(None, [directory]), *self._glob_roots.get(plugin, ())]
-        links = [
-            p for p in self._tables.layout.links if self.owner(p) == plugin and self.locate(p).inner
-        ]
+        links = [p for p in self._tables.layout.links if self.owner(p) == plugin]
         return sorted({*self._outermost(paths), *links})
 
     def guarded_roots(self) -> list[str]:
@@ -256,10 +254,10 @@ class Atlas:
         # A file that is listed by name is code, even if it is called `test-on-save.sh`.
         is_test = False if lister and self.is_named(path) else tester is not None or None
         own = [("{project}", name) for name in names] if inner is None else [("{plugin}", inner)]
+        if path in self._tables.layout.links and not inner:
+            plugin, inner, own = None, None, [*own, ("{links}", path)]
         if path in self._settings:
             own.append(("{project}", self._settings[path]))
-        if path in self._tables.layout.links and not inner:
-            own.append(("{links}", path))
         surface = self._surface([*addresses, *own], is_test)
         location = Location(path, surface, plugin, inner)
 
