@@ -22,6 +22,7 @@ lazy from seedfsm.engine.events import (
     Result,
     SessionEnd,
     SessionStart,
+    Signal,
     Stop,
     Verdict,
 )
@@ -65,6 +66,7 @@ __all__ = [
     "SeedError",
     "SessionEnd",
     "SessionStart",
+    "Signal",
     "Spec",
     "SpecError",
     "State",

@@ -43,7 +43,7 @@ def needs(context: CodingContext, event: Event) -> Iterator[Attempt]:
                 for need in _writes(
                     context, event, path, functools.partial(analysis.content, path)
                 ):
-                    yield evolve(need, late=True) if path in analysis.late else need
+                    yield need._replace(late=True) if path in analysis.late else need
             yield from (Attempt(f"run.{name}") for name in sorted(analysis.classes))
 
 

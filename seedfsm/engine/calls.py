@@ -5,7 +5,6 @@ After the result, its id means a new call: some models number their calls afresh
 """
 
 import contextlib
-import hashlib
 
 from attrs import evolve
 
@@ -22,7 +21,7 @@ from seedfsm.spec.resolved import Spec
 
 MAX_AWAITED = 200
 _MARK = 16  # characters
-_MARKS = 64 * _MARK  # one string of them costs less to store than a list
+_MARKS = 4000  # characters: one string of marks costs less to store than a list
 _ANSWERED = "-" * _MARK
 
 
@@ -31,12 +30,15 @@ def begin(draft: Draft, call: Call) -> Attempt | None:
     if (event := draft.spec.tool_event("call", call.tool)) is None:
         return None
     draft.inputs = Inputs(call.tool, call.arguments, now=draft.context.now)
-    draft.context.details["tool"] = tool = shorten(one_line(call.tool), 200)
+    is_listed = event[5:] == call.tool
+    draft.context.details["tool"] = tool = (
+        call.tool if is_listed else shorten(one_line(call.tool), 200)
+    )
     if call.id is not None and (mark := _mark(draft)):
         if mark == _digest(draft):
             return None
         _set_mark(draft, None)
-    return Attempt(event, subject="" if event == f"call.{tool}" else tool)
+    return Attempt(event, subject="" if is_listed else tool)
 
 
 def allow(draft: Draft, attempt: Attempt, facts: Facts, result: Step) -> bool:
@@ -129,8 +131,8 @@ def _digest(draft: Draft) -> str | None:
 
 
 def _name(draft: Draft) -> str:
-    who = ascii((draft.context.session, draft.event.id))
-    return f" {hashlib.sha256(who.encode()).hexdigest()[: _MARK - 2]}:"
+    """A repr holds no line break, so no id can pass for a part of another."""
+    return f"\n{draft.context.session!r} {draft.event.id!r}\t"
 
 
 def _mark(draft: Draft) -> str:
@@ -141,4 +143,4 @@ def _mark(draft: Draft) -> str:
 def _set_mark(draft: Draft, mark: str | None) -> None:
     before, _, after = draft.snapshot.calls.partition(name := _name(draft))
     calls = before + after[_MARK:] + (name + mark if mark else "")
-    draft.snapshot = evolve(draft.snapshot, calls=calls[-2 * _MARKS :])
+    draft.snapshot = evolve(draft.snapshot, calls=calls[-_MARKS:])

@@ -2,12 +2,14 @@
 
 import contextvars
 import inspect
+import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 lazy import asyncio
 
 from seedfsm.errors import InputError
 
+_PATIENCE = 5.0  # seconds
 _LOOP: contextvars.ContextVar[asyncio.AbstractEventLoop] = contextvars.ContextVar("loop")
 
 
@@ -39,6 +41,21 @@ def blocking[C, T](name: str, function: Callable[[C], T | Awaitable[T]]) -> Call
             if inspect.iscoroutine(result):
                 result.close()
             raise InputError(f"{name!r} is a coroutine function, so use `ahandle` or `acheck`")
-        return asyncio.run_coroutine_threadsafe(awaited(result), loop).result()
+        future = asyncio.run_coroutine_threadsafe(awaited(result), loop)
+        while not wait([future], _PATIENCE).done:
+            if _is_blocked(loop):
+                future.cancel()
+                raise InputError(
+                    f"{name!r} cannot go on, because its event loop is blocked. On the loop, use"
+                    " `ahandle` and `aresolve` in place of `handle` and `resolve`"
+                )
+        return future.result()
 
     return call
+
+
+def _is_blocked(loop: asyncio.AbstractEventLoop) -> bool:
+    """A loop that waits for this conversation's store, as we wait for the loop, never goes on."""
+    ran = threading.Event()
+    loop.call_soon_threadsafe(ran.set)
+    return not ran.wait(_PATIENCE)

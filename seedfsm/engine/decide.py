@@ -110,9 +110,11 @@ def catch_up(draft: Draft) -> None:
     """Bring the state up to now: close what has expired, and fire each timer at its own time."""
     if draft.snapshot.requests:
         requests.lapse(draft)
-    if not draft.snapshot.timers:
+    if not timers.timed_rows(draft.spec):
         return
     context, now, seen = draft.context, draft.context.now, dict[object, float]()
+    running = timers.started(draft.spec, draft.snapshot.timers, draft.state, (), now)
+    draft.snapshot = evolve(draft.snapshot, timers=running)
     for _ in range(_MAX_TIMERS):
         for trigger, due in timers.deadlines(
             draft.spec, draft.snapshot.timers, draft.state

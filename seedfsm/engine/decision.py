@@ -2,10 +2,11 @@
 
 import functools
 import hashlib
+import operator
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from seedfsm.core import values
 from seedfsm.core.memory import DataError, Inputs, Memory, compute
@@ -24,11 +25,11 @@ from seedfsm.spec.terms import Value
 from seedfsm.store import Ledger
 
 _digest = functools.lru_cache(maxsize=64)(Spec.digest)
+_facts_of = operator.itemgetter("facts")
 _NOTHING = Verdict(True)
 
 
-@frozen
-class Decision:
+class Decision(NamedTuple):
     """What follows from an event. Nothing is stored or run until a driver does so."""
 
     ledger: Ledger
@@ -84,7 +85,6 @@ class Draft:
         context.session = event.session or runtime.session(context) or DEFAULT_SESSION
         if earlier:
             context.details = earlier.details | context.details
-        self.inputs = Inputs(now=now)  # what data expressions can read of the event
         self._adopt_spec()
 
     @property
@@ -99,6 +99,11 @@ class Draft:
     def serial(self) -> str:
         """The number of the next journal entry, which never comes again."""
         return str(self._length + 1)
+
+    @functools.cached_property
+    def inputs(self) -> Inputs:
+        """What data expressions can read. A call, a result or a prompt sets more."""
+        return Inputs(now=self.context.now)
 
     @functools.cached_property
     def arguments(self) -> str:
@@ -124,16 +129,10 @@ class Draft:
         snapshot, kept = self.snapshot, self.runtime.keep(self.context)
         if self.state is not snapshot.state or kept != snapshot.kept:
             snapshot = evolve(snapshot, state=self.state, kept=kept)
-        text = self._ledger.snapshot if snapshot == self._stored else encode(snapshot)
-        verdict = Verdict(
-            not self.reason,
-            self.reason and self.spelt(self.reason),
-            self.cause,
-            self.spelt("\n".join(filter(None, self.to_agent))),
-            "\n".join(filter(None, self.to_operator)),
-            self.request,
-            self.first,
-        )
+        is_unchanged = snapshot is self._stored or snapshot == self._stored
+        text = self._ledger.snapshot if is_unchanged else encode(snapshot)
+        said = self.reason or self.request or self.first or any(self.to_agent + self.to_operator)
+        verdict = self._verdict() if said else _NOTHING
         ledger, details = Ledger(text, self._length, self._digest), self.context.details
         return Decision(
             ledger,
@@ -145,6 +144,17 @@ class Draft:
             self.resumed,
             self.interrupted,
             details,
+        )
+
+    def _verdict(self) -> Verdict:
+        return Verdict(
+            not self.reason,
+            self.spelt(self.reason),
+            self.cause,
+            self.spelt("\n".join(filter(None, self.to_agent))),
+            "\n".join(filter(None, self.to_operator)),
+            self.request,
+            self.first,
         )
 
     def spelt(self, text: str) -> str:
@@ -170,7 +180,7 @@ class Draft:
     def note(self, attempt: Attempt, facts: Facts, result: Step) -> Step:
         """Keep what `step` answered for the next journal entry. Nothing moves."""
         outcome = journal.outcome(result)
-        noted = journal.NotedStep(event=attempt.event, facts=dict(facts), outcome=outcome)
+        noted: journal.NotedStep = {"event": attempt.event, "facts": {**facts}, "outcome": outcome}
         if isinstance(self.event, Prompt) and journal.private_variables(self.spec):
             noted["facts"] = {**facts, journal.PROMPT_FACT: None}
         if attempt.job is not None:
@@ -228,24 +238,28 @@ class Draft:
         """Add a journal entry, with the steps and the evidence gathered since the last."""
         context = self.context
         self._length += 1
-        entry = {
+        entry: dict[str, object] = {
             "seq": self._length,
             "time": journal.timestamp(int(context.now)),
-            "at": timers.timed_rows(self.spec) and context.now,
             "event": event,
-            "subject": subject,
             "verdict": "allowed" if cause is None else "refused",
-            "cause": cause,
             "session": context.session,
-            "call": self.event.id,
-            "job": context.before.values["job"] or context.state.values["job"],
             "spec": self.snapshot.spec,
-            "steps": self.steps,
-            "moved": context.before is not context.state and self._moved(),
-            "evidence": context.evidence,
-            **self.runtime.labels(context, (noted["facts"] for noted in self.steps)),
         }
-        self._digest, text = journal.chain(self._digest, {k: v for k, v in entry.items() if v})
+        for key, value in (
+            ("at", timers.timed_rows(context.spec) and context.now),
+            ("subject", subject),
+            ("cause", cause),
+            ("call", self.event.id),
+            ("job", context.before.values["job"] or context.state.values["job"]),
+            ("steps", self.steps),
+            ("moved", context.before is not context.state and self._moved()),
+            ("evidence", context.evidence),
+            *self.runtime.labels(context, map(_facts_of, self.steps)).items(),
+        ):
+            if value:
+                entry[key] = value
+        self._digest, text = journal.chain(self._digest, entry)
         self._entries.append(text)
         self.steps, context.evidence = [], {}
 
@@ -255,12 +269,17 @@ class Draft:
 
     def _fetch(self, name: str, facts: Facts) -> Value:
         """Only a value that the checker has tried reaches a step. With none, it is refused."""
-        context, spec = self.context, self.spec
+        context, spec = self.context, self.context.spec
         outer, context.facts = context.facts, facts  # a function may read the step's other facts
         try:
-            if name not in facts.given and name in self.runtime.host_facts:
+            if name in facts.given:
+                value = facts.given[name]
+            elif name in self.runtime.host_facts:
                 return checked(spec, name, self.runtime.host_facts[name](context))
-            value = facts.given[name] if name in facts.given else self._supplied(name)
+            elif name in spec.computed:
+                return compute(spec, name, Memory(self.snapshot.memory), self.inputs)
+            else:
+                value = self._supplied(name)
         except DataError as error:
             context.details["missing"] = str(error)
             raise KeyError(name) from None
@@ -272,8 +291,6 @@ class Draft:
 
     def _supplied(self, name: str) -> Value:
         spec = self.spec
-        if name in spec.computed:
-            return compute(spec, name, Memory(self.snapshot.memory), self.inputs)
         match name.partition("."):
             case "approved", ".", approval:
                 request = self.request_for(spec.approvals[approval])
@@ -300,8 +317,7 @@ class Draft:
                 context.state = context.before = adapt(self.spec, self.state)
             except InputError as error:
                 raise InputError(f"{error}. {self.runtime.mend_state}") from None
-            running = timers.started(self.spec, self.snapshot.timers, self.state, (), context.now)
-            self.snapshot = evolve(self.snapshot, spec=digest, timers=running)
+            self.snapshot = evolve(self.snapshot, spec=digest)
             context.evidence = journal.starting_point(self.spec, self.state)
             self.record("spec", digest)
         if (private := journal.private_variables(self.spec)) != self.snapshot.private:

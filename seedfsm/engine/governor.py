@@ -201,6 +201,11 @@ class Governor:
         roles = (roles,) if isinstance(roles, str) else tuple(roles)
         return self.handle(events.Answer("", answer, request=id, by=by, roles=roles))
 
+    async def aresolve(
+        self, id: str, answer: object, by: str | None = None, roles: str | Iterable[str] = ()
+    ) -> Verdict:
+        return await off_loop(self.resolve, id, answer, by, roles)
+
     def signal(self, trigger: str, /, *, job: str | None = None, **facts: Value) -> Verdict:
         """Fire a trigger of the system or the operator. Never offer this to the agent."""
         return self.handle(events.Signal(trigger, facts, job))

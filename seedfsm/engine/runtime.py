@@ -6,9 +6,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum, auto
-from typing import Any, ClassVar, Self, cast
-
-from attrs import field, frozen
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 from seedfsm.core.state import Record
 from seedfsm.engine.context import Context
@@ -19,8 +17,7 @@ from seedfsm.spec.terms import Value
 lazy from seedfsm.core.hierarchy import edges
 
 
-@frozen
-class Attempt:
+class Attempt(NamedTuple):
     """An event of the spec, with the facts that come with it and the job that it names.
 
     `subject` is what a refusal and the journal say that it was about. A permit is `late` if the
@@ -28,7 +25,7 @@ class Attempt:
     """
 
     event: str
-    facts: Record = field(factory=dict)
+    facts: Record = frozendict()
     subject: str = ""
     job: str | None = None
     late: bool = False

@@ -9,8 +9,8 @@ import traceback
 
 import pytest
 
-from seedfsm import Call, Fire, Governor, InputError, Prompt, Write
-from seedfsm.engine import decide
+from seedfsm import Call, Fire, Governor, InputError, Prompt, Signal, Write
+from seedfsm.engine import coroutines, decide
 from seedfsm.engine.replay import export
 from seedfsm.engine.requests import MAX_WAITING
 from tests.engine.desk import DESK, desk, findings, refund
@@ -231,3 +231,24 @@ assert not [m for m in sys.modules if m.startswith(("seedfsm.coding", "dulwich",
     assert done.returncode == 0, done.stderr
     said = done.stdout.lower().replace("interlock", "").replace("block", "")
     assert not [word for word in ("plugin", "lock", "breach") if word in said]
+
+
+def test_a_blocking_call_on_the_loop_is_an_error_and_no_deadlock(monkeypatch):
+    monkeypatch.setattr(coroutines, "_PATIENCE", 0.1)
+
+    async def main():
+        started = asyncio.Event()
+
+        async def green(_):
+            started.set()
+            await asyncio.sleep(0.01)
+            return True
+
+        governor = Governor(load(SHIP), facts={"green": green})
+        slow = asyncio.create_task(governor.ahandle(Signal("built")))
+        await started.wait()
+        assert governor.handle(Fire("plan", "staging"))
+        with pytest.raises(InputError, match="event loop is blocked"):
+            await slow
+
+    asyncio.run(main())
