@@ -36,7 +36,7 @@ MAX_TERMS = 2000  # with guards expanded
 USE_AN_INT = "to test its value, declare it as { int = [LOW, HIGH] }"
 NAME_KINDS = ("session", "plugin", "file", "name")
 _QUOTED = re.compile("'[^']*'|\"[^\"]*\"")
-_SPACING = re.compile(rf"({_QUOTED.pattern})|\s+")  # spaces inside quotes are kept
+_SPACING = re.compile(rf"({_QUOTED.pattern})|\s{{2,}}|[^\S ]")  # spaces inside quotes are kept
 _NUMBERS = {"number", "int", "count", "counter"}
 _ORDER = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 WORDS: Mapping[str, Value] = {"true": True, "false": False, "none": None}

@@ -1,6 +1,7 @@
 """cattrs with coercion off: "false" is no boolean, and a misspelt key is an error."""
 
 import copy
+import functools
 import json
 import typing
 from collections.abc import Callable, Iterable, Iterator
@@ -97,8 +98,14 @@ def _table(hook: Hook) -> Hook:
 
 
 def _record(cls: Any) -> Hook:
+    """Generating a hook is slow, and most specs leave most kinds of table out."""
+    return _table(lambda value, _: _generated(cls)(value, cls))
+
+
+@functools.cache
+def _generated(cls: Any) -> Hook:
     keys: dict[str, Any] = {f.name: override(rename=f.name.rstrip("_")) for f in attrs.fields(cls)}
-    return _table(make_dict_structure_fn(cls, converter, _cattrs_forbid_extra_keys=True, **keys))
+    return make_dict_structure_fn(cls, converter, _cattrs_forbid_extra_keys=True, **keys)
 
 
 for _scalar in (str, int, bool):

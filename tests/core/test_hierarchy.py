@@ -19,7 +19,7 @@ def test_a_row_reaches_every_leaf_of_a_parent_and_enters_its_first():
 @pytest.mark.parametrize("name", ["phase", "lock"])
 def test_the_real_machine_moves_as_step_does(seed, name, events):
     state = after(seed, events)
-    others = {t for chart in seed.machines.values() if chart.name != name for t in chart.rows}
+    others = {t for each in seed.machines.values() if each.name != name for t in each.rows}
     for trigger in seed.machines[name].rows.keys() - others:
         result = step(seed, state, trigger, FACTS)
         if result.first or (result.refusal and result.refusal.kind == "interlock"):

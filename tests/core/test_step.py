@@ -44,7 +44,7 @@ def test_all_machines_move_at_once_and_the_old_state_is_kept(seed):
     result = step(seed, state, "complete_job")
     assert (result.state["phase"], result.state.job) == ("idle", None)
     assert result.state.jobs["1"]["status"] == "completed"
-    assert [rule.machine for rule in result.rows] == ["phase", "status"]
+    assert [row.machine for row in result.rows] == ["phase", "status"]
     assert state == before
 
 

@@ -17,8 +17,8 @@ INVARIANTS = "tests/invariants.toml"
 BIRTH = {"session": "s", "plugin": "a", "plugin_exists": False, "serial": "1"}
 
 
-def claims(spec):
-    return {claim.name for claim in spec.invariants}
+def invariants(spec):
+    return {each.name for each in spec.invariants}
 
 
 @pytest.mark.parametrize("name", sources.bundled())
@@ -58,8 +58,8 @@ def test_the_documented_overrides_take_effect_under_the_invariants_of_seed():
 
 def test_the_rows_of_a_trigger_are_replaced_whole():
     spec = load(SEED + 'machines.phase.on.bail = { from = "plan" }\nmachines.phase.on.retest = []')
-    [rule] = spec.machines["phase"].rows["bail"]
-    assert (rule.table.from_, rule.table.to, rule.table.set) == (("plan",), None, "")
+    [row] = spec.machines["phase"].rows["bail"]
+    assert (row.table.from_, row.table.to, row.table.set) == (("plan",), None, "")
     assert spec.machines["phase"].rows["retest"] == ()
     assert len(spec.machines["phase"].rows["advance"]) == 6
 
@@ -74,7 +74,7 @@ def test_false_removes_a_table_a_list_or_a_text_and_sets_a_flag():
         surfaces.code.sealed = false
         """
     )
-    assert "busy" not in [barrier.name for barrier in spec.interlocks]
+    assert "busy" not in [each.name for each in spec.interlocks]
     assert (tables(spec).layout.notes, tables(spec).layout.marker) == ((), None)
     assert tables(spec).ordered_surfaces()["code"].sealed is False
 
@@ -101,15 +101,15 @@ def test_a_problem_names_the_file_that_set_the_key():
 
 
 def test_invariants_add_to_those_of_the_parent_or_of_a_pinned_spec():
-    seed, own = claims(load_spec()), 'invariants.mine.always = "true"\n'
-    assert claims(load(SEED, {INVARIANTS: own})) == seed | {"mine"}
-    assert claims(load(SEED, {INVARIANTS: "invariants.completed_is_final = false"})) == seed - {
+    seed, own = invariants(load_spec()), 'invariants.mine.always = "true"\n'
+    assert invariants(load(SEED, {INVARIANTS: own})) == seed | {"mine"}
+    assert invariants(load(SEED, {INVARIANTS: "invariants.completed_is_final = false"})) == seed - {
         "completed_is_final"
     }
     pinned = {INVARIANTS: 'extends = "../door.toml"', "door.toml": DOOR}
     assert "circular" in problems(SEED, pinned)[0]
     pinned = {INVARIANTS: 'extends = "../x/door.toml"\n' + own, "x/door.toml": DOOR}
-    assert claims(load(SEED, pinned)) == {"mine"}
+    assert invariants(load(SEED, pinned)) == {"mine"}
 
 
 def test_a_spec_cannot_shed_pinned_invariants_by_extending_nothing():

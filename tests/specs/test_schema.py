@@ -29,10 +29,13 @@ def test_the_published_schema_is_sound_and_current(path):
     assert path.read_text() == FILES[path], __doc__
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("specs/**/*.toml")), ids=lambda p: str(p)[-30:])
-def test_every_bundled_file_is_valid(path):
-    inside = path.relative_to(ROOT / "specs").parts[1]
-    kind = {"tests": "invariants", "voice": "voice", "voice.toml": "voice"}.get(inside, "spec")
+SHIPPED = sorted([*ROOT.glob("specs/**/*.toml"), *ROOT.glob("docs/examples/*/**/*.toml")])
+
+
+@pytest.mark.parametrize("path", SHIPPED, ids=lambda path: str(path)[-30:])
+def test_every_bundled_file_and_example_is_valid(path):
+    is_voice = "voice" in (path.stem, path.parent.name)
+    kind = "voice" if is_voice else "invariants" if path.parent.name == "tests" else "spec"
     Draft7Validator(schemas(DOMAIN)[kind]).validate(tomllib.loads(path.read_text()))
 
 
@@ -47,6 +50,10 @@ def test_every_bundled_file_is_valid(path):
         ("surfaces.test.sealed = false", True),
         ("shell.programs.make.when.'-n'.kind = 'read_only'", True),
         ("tools.save.writes = 'path'", True),
+        ("machines.phase.vars.n = { int = [0, 3] }", True),
+        ("facts.late = { type = 'bool', from = 'now > 0' }", True),
+        ("machines.phase.vars.n = { itn = [0, 3] }", False),
+        ("facts.late = { type = 'bool', form = 'now > 0' }", False),
         ("gaurds.admission = 'true'", False),
         ("questions.approve_creation.min_word = 50", False),
         ("questions.approve_creation.min_words = '50'", False),
