@@ -1,7 +1,8 @@
 """What the coding domain's facts, actions and work are given."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from contextlib import AbstractContextManager
+from typing import Any
 
 from attrs import define, evolve
 
@@ -9,9 +10,10 @@ from seedfsm.coding.disk import Disk
 from seedfsm.coding.kept import Kept
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.engine.context import Context
-
-if TYPE_CHECKING:
-    from seedfsm.coding.project import Project
+from seedfsm.engine.events import CallEnd, Prompt
+from seedfsm.core.state import pending_work
+lazy from seedfsm.coding.project import Project
+lazy from seedfsm.coding.provenance.judge import Judge
 
 
 @define(kw_only=True)
@@ -31,6 +33,20 @@ class ProjectContext(CodingContext):
     project: Project
     kept: Kept
     stored: Mapping[str, Any] | None
+    has_worked: bool = False  # tests or git hooks have just run
+
+    def is_quiet(self) -> bool:
+        """Whether this event finds the agent between turns, with nothing of its running."""
+        event, activity = self.event, self.project.provenance.activity
+        if self.has_worked or isinstance(event, CallEnd) or pending_work(self.spec, self.state):
+            return False
+        # A turn that the operator interrupted has no stop: their next prompt ends it.
+        is_new_turn = isinstance(event, Prompt) and event.human
+        return activity.is_idle() and (is_new_turn or not activity.in_turn(event.session))
+
+    def judge(self, *, keep: bool = True) -> AbstractContextManager[Judge]:
+        project, locked = self.project, bool(self.lock("plugin"))
+        return project.provenance.judge(self.atlas, project.environ, self.is_quiet(), locked, keep)
 
     def keep(self, **changes: Any) -> None:
         """Change fields of `kept`. A new seal brings its spec into force."""

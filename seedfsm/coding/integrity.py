@@ -1,16 +1,13 @@
 """Comparing the disk with the seal, and the facts and actions that a difference leads to."""
 
-import posixpath
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any
 
-from seedfsm.coding import ceremony, permits
+from seedfsm.coding import calls, ceremony
 from seedfsm.coding.context import ProjectContext
-from seedfsm.coding.events import Done, Run
 from seedfsm.coding.files import Changes, inside, overlay
-from seedfsm.coding.site import SPEC_DIRECTORY
-from seedfsm.coding.tables import tables
-from seedfsm.coding.vault import blob_of
+from seedfsm.coding.seal import Comparison, without_lost_rules
+from seedfsm.coding.site import SPEC_DIRECTORY, SPEC_FILE
 from seedfsm.coding.vetting import vet
 from seedfsm.core.state import adapt, pending_work
 from seedfsm.core.text import listing, printable, shorten
@@ -18,43 +15,35 @@ from seedfsm.engine import events
 from seedfsm.engine.runtime import Attempt, Moment
 from seedfsm.errors import InputError
 from seedfsm.spec.terms import Value
+lazy from seedfsm.coding import attribution, disagreement
+
+_NOBODY = {"from_history": False, "from_operator": False}
 
 
 def observe(context: ProjectContext, moment: Moment) -> Iterator[Attempt]:
     """Compare wherever a change may have happened, or may have been mended."""
-    event = context.event
+    event, kept = context.event, context.kept
     is_routine = moment is Moment.ARRIVAL and isinstance(event, events.Act | events.SessionEnd)
     is_own_move = moment is Moment.MOVE and not isinstance(event, events.Signal)
-    if context.kept.breach or not (is_routine or is_own_move):
-        yield from compare(context, history=moment is Moment.ARRIVAL and _may_be_history(context))
-
-
-def compare(context: ProjectContext, *, history: bool = False) -> Iterator[Attempt]:
-    """`history`: this is a moment at which a change can have arrived through git."""
-    if not _is_comparable(context):
-        return
-    seal = context.project.seal
-    found = seal.uncovered(context)
-    if history and found and (pulled := _from_history(context, found)):
-        before = context.kept.seal
-        yield from _differs(context, {path: found[path] for path in sorted(pulled)}, True)
-        if context.kept.seal != before:
-            yield from compare(context, history=True)  # the rest, under the spec now in force
-            return
-    if found:
-        yield from _differs(context, found, False)
-        seal.taint(context, context.kept.breach)
-    else:
-        context.keep(breach={})
-        yield Attempt("seal_matches")
+    is_due = kept.breach or kept.refs is None or not (is_routine or is_own_move)
+    if is_due and _is_comparable(context):
+        calls.look(context)
+        if kept.refs is None:
+            _begin(context)
+        yield from _compare(context)
 
 
 def status(context: ProjectContext) -> Mapping[str, Any]:
-    """The breach as the disk is now, less what the next prompt will find to come from git."""
+    """The breach as the disk is now, less what the next prompt will seal."""
     if not _is_comparable(context):
         return {"breach": list(context.kept.breach)}
-    found = context.project.seal.uncovered(context)
-    return {"breach": sorted(found.keys() - _from_history(context, found))}
+    found = context.project.seal.compare(context)
+    with context.judge(keep=False) as judge:
+        moved = context.project.provenance.refs() != context.kept.refs
+        whose = attribution.attribute(context, judge, found, moved, context.is_quiet())
+        sealable = {**whose.history, **whose.operator}.items() - context.kept.breach.items()
+        breach = [path for path, entry in found.uncovered.items() if (path, entry) not in sealable]
+        return {"breach": breach, "to_operator": disagreement.lines(context, judge, found, breach)}
 
 
 def _is_comparable(context: ProjectContext) -> bool:
@@ -62,48 +51,107 @@ def _is_comparable(context: ProjectContext) -> bool:
     return "seal_differs" in context.spec.events and not pending_work(context.spec, context.state)
 
 
-def _may_be_history(context: ProjectContext) -> bool:
+def _begin(context: ProjectContext) -> None:
+    """What is sealed at the start may be committed later, by anyone."""
+    seal = context.project.seal
+    seal.rescope(context, None)
+    sealed = seal.files(context)
+    on_disk = seal.on_disk(context.atlas, sealed)
+    with context.judge() as judge:
+        judge.commits.versions(judge.commits.head, sealed)
+        for path in [path for path, entry in sealed.items() if on_disk.get(path) == entry]:
+            judge.await_commit(path, seal.version(sealed[path]))
+
+
+def _compare(context: ProjectContext) -> Iterator[Attempt]:
+    project, known = context.project, context.kept.breach
+    refs = project.provenance.refs() or ""
+    moved = refs != context.kept.refs or not refs
+    found = project.seal.compare(context)
+    is_news = moved or found.uncovered != known
+    sealable: Changes = {}
+    # Each round seals under the rules that the last one left in force.
+    while is_news and (found.uncovered or (moved and found.covered)):
+        with context.judge() as judge:
+            whose = attribution.attribute(context, judge, found, moved, _is_between_turns(context))
+        sealable = {**whose.history, **whose.operator}
+        if not (yield from _offer(context, whose)):
+            break
+        found = project.seal.compare(context)
+    if found.prose:  # so that a restore does not bring old prose back
+        project.seal.replace(context, found.prose)
+    if is_news:
+        _note(context, found, sealable, refs)
+    if not found.uncovered:
+        yield Attempt("seal_matches")
+        return
+    context.details["paths"] = listing(found.uncovered)
+    # A breach is news when it grows, and to each new session.
+    fresh = found.uncovered.keys() - known.keys()
+    if any(sealable.get(path, "") != found.uncovered[path] for path in fresh) or isinstance(
+        context.event, events.SessionStart
+    ):
+        yield Attempt("seal_differs", _NOBODY, listing(found.uncovered))
+
+
+def _is_between_turns(context: ProjectContext) -> bool:
+    """Only the start of a turn or of a session says so. A command could be the agent's."""
     event = context.event
-    if isinstance(event, events.Result) and event.call:
-        match context.project.acts(event.call, lambda: context.spec).actions:
-            case [Run(command, cwd=cwd)]:
-                event = Done(command, cwd=cwd)
-    match event:
-        case events.Prompt(human=True) | events.SessionStart():
-            return True
-        case Done(str(command)) if len(command) < 10_000:
-            shell, atlas = tables(context.spec).shell, context.atlas
-            analysis = permits.analyse(context, event, command)
-            written = (atlas.locate(posixpath.normpath(path)) for path in analysis.writes)
-            only_git = analysis.classes - {shell.harmless, *shell.beside_history} == {shell.history}
-            return only_git and not any(map(atlas.is_sealed, written))
+    is_start = isinstance(event, events.SessionStart) or context.kept.inherited
+    return (is_start or (isinstance(event, events.Prompt) and event.human)) and context.is_quiet()
+
+
+def _offer(context: ProjectContext, whose: attribution.Attribution) -> Generator[Attempt, None, bool]:
+    """Report what others changed, the rules by themselves. Returns whether any was sealed."""
+    before = context.kept
+    for is_rules in (True, False):
+        for fact, changes in (("from_history", whose.history), ("from_operator", whose.operator)):
+            part = {p: e for p, e in changes.items() if p.startswith(f"{SPEC_DIRECTORY}/") == is_rules}
+            if not part:
+                continue
+            context.keep(breach=part)
+            context.details |= {"paths": listing(part), "recovery": ""}
+            yield Attempt("seal_differs", {**_NOBODY, fact: True}, listing(part))
+            context.keep(breach=before.breach)
+            if (context.kept.seal, context.kept.rules_away) != (before.seal, before.rules_away):
+                return True
     return False
 
 
-def _from_history(context: ProjectContext, changes: Changes) -> set[str]:
-    paths = context.project.seal.untainted(context, changes)
-    return context.project.git.matching_head(paths) if paths else set()
+def _note(context: ProjectContext, found: Comparison, sealable: Changes, refs: str) -> None:
+    """Keep what this comparison found, for the next."""
+    breach, seal = found.uncovered, context.project.seal
+    news = breach.items() - context.kept.breach.items() - sealable.items()
+    if news:
+        seal.taint(context, dict(news))
+    with context.judge() as judge:
+        judge.settle()
+        context.keep(
+            breach=breach,
+            incoming=bool(breach) and attribution.is_incoming(context, judge, breach),
+            refs=refs,
+            head=context.kept.head if breach else judge.commits.head,
+            inherited=False,
+            rules_away=context.kept.rules_away and not (context.project.site.root / SPEC_FILE).exists(),
+        )
 
 
-def _differs(context: ProjectContext, changes: Changes, from_history: bool) -> Iterator[Attempt]:
-    known = context.kept.breach
-    context.keep(breach=changes)
-    context.details["paths"] = listing(changes)
-    # A breach is news when it grows, and to each new session.
-    if changes.keys() - known.keys() or isinstance(context.event, events.SessionStart):
-        yield Attempt("seal_differs", {"from_history": from_history}, listing(changes))
+def _sealable(context: ProjectContext) -> Changes:
+    """The breach, as it would be sealed."""
+    breach = context.kept.breach
+    return without_lost_rules(breach) if breach.get(SPEC_FILE, "") is None else breach
 
 
 def spec_sound(context: ProjectContext) -> bool:
     """Judges the spec that the seal would hold next, so that no unverified mixture can form."""
-    project, breach = context.project, context.kept.breach
+    project = context.project
     sealed = project.seal.files(context)
-    coming = overlay(sealed, breach)
-    if not breach:
+    coming = overlay(sealed, _sealable(context))
+    if not context.kept.breach:
         coming = overlay(coming, ceremony.seal_after_lock(context))
     try:
         if inside(coming, SPEC_DIRECTORY) != inside(sealed, SPEC_DIRECTORY):
-            spec = project.rules.load(coming)
+            spec = project.rules.load(coming, stored=False)
             adapt(spec, context.state)
             vet(spec, project.site)
     except InputError as error:
@@ -112,11 +160,22 @@ def spec_sound(context: ProjectContext) -> bool:
     return True
 
 
+def breached(context: ProjectContext) -> bool:
+    """Whether the breach has a file of the plugin that the event names, or of any if it names
+    none."""
+    owners = set(map(context.atlas.owner, context.kept.breach)) - {None}
+    return context.facts["plugin"] in owners if context.facts["plugin"] else bool(owners)
+
+
 def seal_breach(context: ProjectContext) -> None:
+    seal, changes = context.project.seal, _sealable(context)
+    if changes is not context.kept.breach:
+        context.keep(rules_away=True)
     if context.facts["from_history"]:
-        _keep_uncommitted(context, context.kept.breach)
-    context.project.seal.renew(context, context.kept.breach)
-    context.keep(breach={})
+        _adopt(context, changes)
+    else:
+        seal.renew(context, changes)
+    context.keep(breach={}, incoming=False)
 
 
 def save_and_restore(context: ProjectContext) -> None:
@@ -124,19 +183,31 @@ def save_and_restore(context: ProjectContext) -> None:
     ceremony.restore(context, {path: expected.get(path) for path in context.kept.breach})
 
 
-def _keep_uncommitted(context: ProjectContext, replaced: Changes) -> None:
-    """Save the sealed versions that were never committed: the seal was their last copy."""
-    project = context.project
-    sealed = project.seal.files(context)
-    blobs = {path: blob_of(sealed[path]) for path in replaced if path in sealed}
-    if lost := {path: sealed[path] for path in project.git.uncommitted(blobs)}:
+def _adopt(context: ProjectContext, changes: Changes) -> None:
+    """Seal other people's changes, and save each sealed version that only the seal still held."""
+    project, lost = context.project, {}
+    seal, sealed = project.seal, project.seal.files(context)
+    with context.judge() as judge:
+        for path, entry in changes.items():
+            old, new = seal.version(sealed.get(path)), seal.version(entry)
+            if path in sealed and not context.kept.inherited and judge.is_lost(path, old, new):
+                lost[path] = sealed[path]
+            if judge.copies_pending(path, judge.commits.head, new):
+                judge.await_commit(path, new)
+    seal.adopt(context, changes)
+    if lost:
         context.evidence["saved"] = saved = project.vault.keep_displaced(lost)
         context.details["recovery"] = (
             f"What was sealed and never committed is saved: `seedfsm recover {saved} DIR`."
         )
 
 
-FACTS: dict[str, Callable[[ProjectContext], Value]] = {"spec_sound": spec_sound}
+FACTS: dict[str, Callable[[ProjectContext], Value]] = {
+    "spec_sound": spec_sound,
+    "breached": breached,
+    "incoming": lambda context: context.kept.incoming,
+    "from_operator": lambda _: False,
+}
 ACTIONS: dict[str, Callable[[ProjectContext], object]] = {
     "seal": seal_breach,
     "save_and_restore": save_and_restore,

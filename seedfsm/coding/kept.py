@@ -23,6 +23,10 @@ class Kept:
     # By the id of the present lock: the tests that were edited under it and then frozen again.
     frozen: Mapping[str, Mapping[str, str | None]] = field(factory=dict)
     breach: Mapping[str, str | None] = field(factory=dict)  # each file that differs, as found
-    # Versions that were part of a breach or a revert, which history can never bring back.
-    tainted: tuple[str, ...] = ()
+    incoming: bool = False  # to restore the breach would take away someone else's commit
+    refs: str | None = None  # their state at the last comparison; None before the first
+    head: str = ""  # the commit at HEAD when the files last matched the seal
+    inherited: bool = False  # the seal is another worktree's, and has yet to be compared here
+    rules_away: bool = False  # HEAD is from before `init`, so the sealed spec is not on disk
+    tainted: tuple[str, ...] = ()  # the versions that release 0.1.0 found in a breach or a revert
     unseen: tuple[Unseen, ...] = ()

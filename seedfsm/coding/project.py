@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from seedfsm.coding import ceremony, integrity
+from seedfsm.coding import aftercheck, calls, ceremony, integrity, worktrees
 from seedfsm.coding.context import ProjectContext
+from seedfsm.coding.declaration import DOMAIN
 from seedfsm.coding.files import WorkTree
 from seedfsm.coding.for_engine import CodingRuntime
 from seedfsm.coding.history import History
 from seedfsm.coding.kept import Kept
+from seedfsm.coding.provenance.tracker import Provenance
 from seedfsm.coding.real_disk import RealDisk
 from seedfsm.coding.rules import Rules
 from seedfsm.coding.seal import Seal
@@ -42,6 +44,11 @@ class Project(CodingRuntime[ProjectContext]):
 
     slow = integrity.SLOW
     mend_state = "The operator mends that with `seedfsm repair`."
+    reported = frozenset(
+        {"seal_differs", "seal_matches", "closed_files_changed"}.union(
+            *(reliance.triggers for reliance in DOMAIN.effects.values())
+        )
+    )
     disk = staticmethod(functools.lru_cache(maxsize=4)(RealDisk))
 
     def __init__(self, site: Site) -> None:
@@ -49,7 +56,8 @@ class Project(CodingRuntime[ProjectContext]):
         self.environ: Mapping[str, str] = os.environ
         self.progress: Callable[[str], None] = lambda _: None
         self.store = SQLiteStore(site.database)
-        self.vault = Vault(site.vault)
+        self.vault = Vault(site.vault, site.worktree)
+        self.provenance = Provenance(site)
         self.tree = WorkTree(site.root, self.vault)
         self.watch = Watch(self.tree, self.git)
         self.seal = Seal(self.tree, self.watch)
@@ -65,6 +73,7 @@ class Project(CodingRuntime[ProjectContext]):
         """The same project and caches, as a process with this environment sees them."""
         project = copy.copy(self)
         project.environ, project.progress = environ, progress
+        worktrees.set_up(project)
         return project
 
     def governor(
@@ -85,6 +94,7 @@ class Project(CodingRuntime[ProjectContext]):
 
     def sealed(self) -> tuple[Atlas, Files]:
         """The spec in force, and the files as they are sealed."""
+        worktrees.set_up(self)
         context = self.open(Event(), decode(self.store.read().snapshot).kept)
         return context.atlas, self.vault.files(context.kept.seal)
 
@@ -121,7 +131,13 @@ class Project(CodingRuntime[ProjectContext]):
         return context.stored or converter.unstructure(context.kept)
 
     def observe(self, context: ProjectContext, moment: Moment) -> Iterator[Attempt]:
-        return integrity.observe(context, moment)
+        yield from aftercheck.observe(context, moment)
+        with calls.tracked(context, moment):
+            yield from integrity.observe(context, moment)
+
+    def allowed(self, context: ProjectContext, needs: list[Attempt]) -> None:
+        calls.begin(context, needs)
+        aftercheck.begin(context, needs)
 
     def status(self, context: ProjectContext) -> Mapping[str, Any]:
         return {**super().status(context), **integrity.status(context)}

@@ -21,7 +21,7 @@ class Rules:
     def __init__(self, site: Site, vault: Vault) -> None:
         self._site, self._vault = site, vault
         self._in_force = functools.lru_cache(maxsize=4)(self._lay_out)
-        self._places = functools.lru_cache(maxsize=4)(lambda items: site.places(dict(items)))
+        self._places = functools.lru_cache(maxsize=4)(lambda homes, _: site.places(dict(homes)))
         self._loaded = functools.lru_cache(maxsize=4)(lambda files, _: self.load(dict(files)))
 
     def in_force(self, seal: str, environ: Mapping[str, str]) -> Atlas:
@@ -31,10 +31,13 @@ class Rules:
         except OSError:
             voice = 0, 0
         homes = tuple((name, environ.get(name, "")) for name in Site.VARIABLES)
-        return self._in_force(seal, voice, self._places(homes))
+        return self._in_force(seal, voice, self._places(homes, self._site.tops()))
 
-    def load(self, files: Files) -> Spec:
-        """The spec that these sealed files hold, with the voice that is on disk."""
+    def load(self, files: Files, *, stored: bool = True) -> Spec:
+        """The spec that these sealed files hold, with the voice that is on disk.
+
+        One that is `stored` is in force already, and is spared the checks that are newer than it.
+        """
 
         def read(path: Path) -> bytes | None:
             if path.name == VOICE and path.is_relative_to(SPEC_DIRECTORY):
@@ -47,7 +50,7 @@ class Rules:
                 raise SpecError([Problem((), message, str(path))])
             return None if entry is None else self._vault.data(entry)
 
-        return load_spec(Path(SPEC_FILE), read=read)
+        return load_spec(Path(SPEC_FILE), read=read, stored=stored)
 
     def _lay_out(self, seal: str, voice: object, places: Places) -> Atlas:
         files = inside(self._vault.files(seal), SPEC_DIRECTORY)

@@ -1,7 +1,8 @@
 """The seal: what the guarded files should be, and how they differ from that."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from typing import NamedTuple
 
 from seedfsm.coding.context import ProjectContext
 from seedfsm.coding.facts import path_facts
@@ -12,11 +13,13 @@ from seedfsm.coding.files import (
     inside,
     overlay,
 )
+from seedfsm.coding.provenance.edits import ABSENT, Version, version
+from seedfsm.coding.site import SPEC_DIRECTORY, SPEC_FILE
 from seedfsm.coding.scan import UNREADABLE, Keep
 from seedfsm.coding.settings import is_equivalent
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.tables import tables
-from seedfsm.coding.vault import LINK, Files
+from seedfsm.coding.vault import FILE, LINK, Files
 from seedfsm.coding.watch import Watch
 from seedfsm.core.evaluate import View, function
 
@@ -47,6 +50,17 @@ def only_sealed(atlas: Atlas, files: Files) -> Files:
     return {path: entry for path, entry in files.items() if atlas.is_guarded(path)}
 
 
+def without_lost_rules(changes: Changes) -> dict[str, str | None]:
+    """The sealed rules stay in force where their files are gone."""
+    return {p: e for p, e in changes.items() if e or not p.startswith(f"{SPEC_DIRECTORY}/")}
+
+
+class Comparison(NamedTuple):
+    uncovered: Changes
+    covered: Changes  # by the open lock
+    prose: Changes  # of a file in which only the front matter is guarded
+
+
 class Seal:
     def __init__(self, tree: WorkTree, watch: Watch) -> None:
         self.tree, self.vault, self._watch = tree, tree.vault, watch
@@ -64,19 +78,26 @@ class Seal:
         frozen = self._frozen(context)
         return overlay(self.files(context), frozen) if frozen else self.files(context)
 
-    def uncovered(self, context: ProjectContext) -> Changes:
-        """The differences that no open lock covers. Each version found is saved in the vault."""
+    def compare(self, context: ProjectContext) -> Comparison:
+        """How the disk differs. Each version that no lock covers is saved in the vault."""
         expected = self.expected(context)
-        found = differences(self.on_disk(context.atlas, expected), expected)
-        saved = self.tree.save(
-            {path: entry for path, entry in found.items() if not _is_covered(context, path)},
-            strict=False,
+        on_disk = self.on_disk(context.atlas, expected)
+        found = differences(on_disk, expected)
+        if context.kept.rules_away and SPEC_FILE not in on_disk:
+            found = without_lost_rules(found)
+        covered = {path: entry for path, entry in found.items() if _is_covered(context, path)}
+        saved = self.tree.save({p: e for p, e in found.items() if p not in covered}, strict=False)
+        alike = {p: e for p, e in saved.items() if self._is_alike(context, p, expected.get(p), e)}
+        return Comparison(
+            {path: entry for path, entry in saved.items() if path not in alike},
+            covered,
+            {path: e for path, e in alike.items() if context.atlas.locate(path).front_matter},
         )
-        return {
-            path: entry
-            for path, entry in saved.items()
-            if not self._same_settings(context, path, expected.get(path), entry)
-        }
+
+    def version(self, entry: str | None) -> Version:
+        if entry == UNREADABLE:
+            return version(FILE, entry.encode())
+        return version(entry.partition(" ")[0], self.vault.data(entry)) if entry else ABSENT
 
     def with_plugin(self, context: ProjectContext, directory: str, files: Files) -> Changes:
         """The changes that make one plugin's seal these files."""
@@ -85,32 +106,53 @@ class Seal:
         )
 
     def renew(self, context: ProjectContext, changes: Changes) -> None:
-        changes = self.tree.save(changes)
+        """Seal changes that have been approved, by a close or by the operator."""
+        changes, sealed = self.tree.save(changes), self.files(context)
+        with context.judge() as judge:
+            judge.commits.versions(judge.commits.head, changes)  # one process for them all
+            for path, entry in changes.items():
+                judge.approve(path, self.version(sealed.get(path)), self.version(entry))
+        cleared = {f"{entry} {path}" for path, entry in changes.items()}
+        context.keep(tainted=tuple(mark for mark in context.kept.tainted if mark not in cleared))
+        self.adopt(context, changes)
+
+    def adopt(self, context: ProjectContext, changes: Changes) -> None:
+        """Seal changes that need no approval. Rules that are new say afresh what is watched."""
+        before = context.atlas
         frozen = {path: e for path, e in self._frozen(context).items() if path not in changes}
-        # A version that passed its tests, or that the operator kept, is tainted no longer.
-        cleared = set(_marks(changes))
-        context.keep(
-            seal=self.vault.keep_seal(overlay(self.files(context), changes)),
-            frozen={context.lock("id"): frozen} if frozen else {},
-            tainted=tuple(mark for mark in context.kept.tainted if mark not in cleared),
-        )
-        context.evidence |= {"seal": context.kept.seal, "paths": list(changes)}
+        context.keep(frozen={context.lock("id"): frozen} if frozen else {})
+        self.replace(context, changes)
+        if context.atlas.spec is not before.spec:
+            self.rescope(context, before)
+        context.evidence["paths"] = list(changes)
+
+    def rescope(self, context: ProjectContext, old: Atlas | None) -> None:
+        """`old` is None for a seal that release 0.1.0 made."""
+        sealed = self.vault.files(context.kept.seal)
+        if changes := self._watch.rescoped(old, context.atlas, sealed):
+            context.keep(seal=self.vault.keep_seal(overlay(sealed, self.tree.save(changes))))
+            context.evidence["seal"] = context.kept.seal
+
+    def replace(self, context: ProjectContext, changes: Changes) -> None:
+        context.keep(seal=self.vault.keep_seal(overlay(self.files(context), changes)))
+        context.evidence["seal"] = context.kept.seal
 
     def freeze(self, context: ProjectContext, path: str) -> None:
         entry = self.tree.snapshot([path], context.atlas.is_guarded).get(path)
         context.keep(frozen={context.lock("id"): {**self._frozen(context), path: entry}})
 
     def taint(self, context: ProjectContext, changes: Changes) -> None:
-        context.keep(tainted=tuple(sorted({*context.kept.tainted, *_marks(changes)})))
-
-    def untainted(self, context: ProjectContext, changes: Changes) -> list[str]:
-        tainted = set(context.kept.tainted)
-        return [p for p, mark in zip(changes, _marks(changes), strict=True) if mark not in tainted]
+        """Note that these versions are unapproved, by whatever route they come back."""
+        sealed = self.files(context)
+        with context.judge() as judge:
+            judge.commits.versions(judge.commits.head, changes)
+            for path, entry in changes.items():
+                judge.reject(path, self.version(sealed.get(path)), self.version(entry))
 
     def _frozen(self, context: ProjectContext) -> Changes:
         return context.kept.frozen.get(context.lock("id"), {})
 
-    def _same_settings(self, context: ProjectContext, path: str, *entries: str | None) -> bool:
+    def _is_alike(self, context: ProjectContext, path: str, *entries: str | None) -> bool:
         atlas = context.atlas
         is_partly_guarded = atlas.settings_name(path) or atlas.locate(path).front_matter
         if not is_partly_guarded or any(
@@ -130,7 +172,3 @@ def _is_covered(context: ProjectContext, path: str) -> bool:
     facts = {"session": context.lock("holder"), **path_facts(context.atlas, location)}
     view = View.of(context.state, dict.fromkeys(context.spec.facts) | facts)
     return all(function(check.test)(view) for check in permit.checks)
-
-
-def _marks(changes: Changes) -> Iterable[str]:
-    return (f"{entry} {path}" for path, entry in changes.items())

@@ -1,5 +1,6 @@
 """Where a project and its store are. Finding them starts no process."""
 
+import contextlib
 import functools
 import os
 import sys
@@ -46,7 +47,16 @@ class Site:
     def find(cls, start: Path | str) -> Site | None:
         """The nearest governed project at or above a directory."""
         sites = map(cls._at, _upwards(os.path.realpath(start)))
-        return next((site for site in sites if site and os.path.isdir(site.vault)), None)
+        return next((site for site in sites if site and site.is_governed()), None)
+
+    def is_governed(self) -> bool:
+        """Whether `init` has run for this project, in any worktree."""
+        return os.path.isdir(self.vault) or (self.first_store / "vault").is_dir()
+
+    @property
+    def first_store(self) -> Path:
+        """Where release 0.1.0 kept the store, which for a linked worktree is no longer so."""
+        return self.below(self.git_directory / "seedfsm")
 
     @classmethod
     def require(cls, *starts: Path | str) -> Site:
@@ -55,15 +65,28 @@ class Site:
                 return site
         raise WorkspaceError(
             f"{starts[0]} is not in a governed project. The operator runs `seedfsm init` at the"
-            " project's root; each clone and each worktree elsewhere needs its own."
+            " project's root; each clone needs its own."
         )
 
-    @property
+    @functools.cached_property
+    def worktree(self) -> str:
+        """git's name for this linked worktree; empty for the main one."""
+        return self.git_directory.name if self.git_directory != self.common_directory else ""
+
+    @functools.cached_property
+    def shared(self) -> Path:
+        """What all worktrees of the project share. It is also the main worktree's store."""
+        return self.below(self.common_directory / "seedfsm")
+
+    @functools.cached_property
     def store(self) -> Path:
-        own = self.git_directory / "seedfsm"
+        return self.shared / "worktrees" / self.worktree if self.worktree else self.shared
+
+    def below(self, directory: Path) -> Path:
+        """This project's part of a directory that is the whole repository's."""
         if self.root == self.top:
-            return own
-        return own / "projects" / quote(os.fsencode(self.root.relative_to(self.top)), safe="")
+            return directory
+        return directory / "projects" / quote(os.fsencode(self.root.relative_to(self.top)), safe="")
 
     @property
     def database(self) -> Path:
@@ -71,24 +94,40 @@ class Site:
 
     @functools.cached_property
     def vault(self) -> Path:
-        return self.store / "vault"
+        return self.shared / "vault"
 
     @property
     def bin(self) -> Path:
         """Holds only the `seedfsm` launcher, so that putting it on a PATH shadows nothing else."""
-        return self.store / "bin"
+        return self.shared / "bin"
 
-    @property
+    @functools.cached_property
     def common_directory(self) -> Path:
         """The git directory that all worktrees share."""
         link = self.git_directory / "commondir"
         shared = os.fsdecode(link.read_bytes()).strip() if link.is_file() else "."
         return (self.git_directory / shared).resolve()
 
+    def tops(self) -> tuple[str, ...]:
+        """The top directory of each of the repository's work trees, this one first."""
+        common, found = self.common_directory, [str(self.top)]
+        if common.name == ".git":
+            found.append(str(common.parent))
+        with contextlib.suppress(FileNotFoundError):
+            for entry in os.scandir(f"{common}/worktrees"):
+                with contextlib.suppress(OSError), open(f"{entry.path}/gitdir", "rb") as file:
+                    link = os.path.join(entry.path, os.fsdecode(file.read()).removesuffix("\n"))
+                    found.append(os.path.realpath(os.path.dirname(link)))
+        return tuple(dict.fromkeys(found))
+
+    def other_roots(self) -> list[Path]:
+        """Where this project lies in the other work trees."""
+        return [top / self.root.relative_to(self.top) for top in map(Path, self.tops()[1:])]
+
     def places(self, environ: Mapping[str, str]) -> Places:
         package = Path(__file__).parent.parent
         anchors = [
-            ("{store}", self.git_directory / "seedfsm"),
+            ("{store}", self.common_directory / "seedfsm"),
             ("{git}", self.common_directory),
             ("{git}", self.top / ".git"),
             ("{program}", package),

@@ -1,0 +1,60 @@
+"""Telling the record of activity when the agent's calls and turns begin and end."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from seedfsm.coding.context import ProjectContext
+from seedfsm.coding.events import DropHooks
+from seedfsm.coding.provenance.activity import Doing
+from seedfsm.coding.tables import tables
+from seedfsm.engine import events
+from seedfsm.engine.runtime import Attempt, Moment
+
+
+def begin(context: ProjectContext, needs: list[Attempt]) -> None:
+    """A call with these needs will go ahead. What it is not known to do, it may do."""
+    event, harmless = context.event, f"run.{tables(context.spec).shell.harmless}"
+    acts = [n.event for n in needs if n.event != harmless and not n.event.startswith("read.")]
+    if (needs and not acts) or isinstance(event, events.SessionEnd | DropHooks):
+        return
+    look(context)  # so that earlier commits are not taken for this call's
+    only_writes = bool(acts) and all(act.startswith("write.") for act in acts)
+    doing = Doing.WRITE if only_writes else Doing.CALL
+    context.project.provenance.activity.begin(event.session, doing, event.id)
+
+
+@contextlib.contextmanager
+def tracked(context: ProjectContext, moment: Moment) -> Iterator[None]:
+    """Around a comparison. What an event ends counts as running until its traces have been seen."""
+    context.has_worked |= moment is Moment.WORK
+    activity, event = context.project.provenance.activity, context.event
+    over, now = _ended(context) if moment is Moment.ARRIVAL else [], time.time()
+    if over:
+        look(context)
+    yield
+    activity.close(over, now)
+    if moment is Moment.ARRIVAL and isinstance(event, events.Prompt):
+        activity.begin(event.session, Doing.TURN)
+
+
+def look(context: ProjectContext) -> None:
+    """Judge any new commits now. No process is started unless a ref has moved."""
+    if context.project.provenance.refs() is None:
+        with context.judge():
+            pass
+
+
+def _ended(context: ProjectContext) -> list[str]:
+    activity, tops = context.project.provenance.activity, context.project.site.tops
+    match event := context.event:
+        case events.CallEnd():
+            background = getattr(event, "background", False)
+            return activity.call_ended(event.session, event.id, background, tops())
+        case events.Stop():
+            return activity.turn_ended(event.session, getattr(event, "background", None), tops())
+        case events.Prompt(human=True):
+            return activity.turn_ended(event.session, None, tops())
+        case events.SessionEnd():
+            return activity.turn_ended(event.session, False, tops())
+    return []

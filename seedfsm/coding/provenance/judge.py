@@ -1,0 +1,257 @@
+"""Judging commits and versions by who made them.
+
+A commit is other people's if it was there at the first look, was fetched, or appeared while the
+agent was not acting. Any other is the agent's, and each edit that it makes to a guarded file is
+unapproved, unless git would produce exactly that from approved edits. Whoever copies an unapproved
+edit, the copy is unapproved too. Only a close or the operator approves one.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+
+from attrs import define, field
+
+from seedfsm.coding.provenance.activity import Span
+from seedfsm.coding.provenance.commits import Commit, Commits
+from seedfsm.coding.provenance.edits import (
+    ABSENT,
+    Marks,
+    Version,
+    digest,
+    includes,
+    marks,
+    overlaps,
+    parts,
+)
+from seedfsm.coding.provenance.record import Findings, Pending, Unapproved
+from seedfsm.coding.settings import is_equivalent
+from seedfsm.coding.surfaces import Atlas
+
+
+@define
+class Judge:
+    findings: Findings
+    commits: Commits
+    atlas: Atlas
+    fetched: Mapping[str, str]  # FETCH_HEAD: each commit with its remote's address
+    _unjudged: set[str] = field(factory=set, init=False)
+
+    def look(
+        self, quiet: bool, spans: Callable[[], Sequence[Span]], wrote: Callable[[str, Version], bool]
+    ) -> None:
+        """Judge the commits that are new. `quiet`: the agent has not acted since the last look.
+        `wrote` tells whether it left a version on a disk that no seal was compared with."""
+        tips, seen = self.commits.tips(self.fetched), self.findings.seen()
+        remotes = self.findings.trusted_remotes(self.commits.remotes(), quiet or seen is None)
+        self.findings.see(tips)
+        if seen is None:
+            self._await_stashes(tips)
+            return
+        new = self.commits.between(seen, tips - seen) if tips - seen else []
+        if not (changed := self._changed(new)):
+            return
+        trusted = [commit for commit, source in self.fetched.items() if source in remotes.values()]
+        logged, made = self.commits.reflogs(remotes)
+        fetched = self.commits.reached([*trusted, *logged], seen) - made
+        is_own = _during(spans(), self.commits.committer())
+
+        def is_agents(commit: Commit, path: str) -> bool:
+            if commit.id in fetched:
+                return is_own(commit)
+            if not quiet or (commit.id not in made and is_own(commit)):
+                return True
+            return wrote(path, self.commits.at(commit.id, path))
+
+        edits = [(commit, path) for commit in new for path in sorted(changed.get(commit.id, ()))]
+        agents = dict.fromkeys(edit for edit in edits if is_agents(*edit))
+        others = [edit for edit in edits if edit not in agents]
+        self._unjudged = {commit.id for commit, _ in agents}
+        # Twice, because each side may have copied from the other since the last look.
+        self._inherit(others)
+        for commit, path in agents:
+            self._unjudged.discard(commit.id)
+            self._examine(commit, path)
+        self._inherit(others)
+        self._await_stashes(changed)
+
+    def is_tainted(self, path: str, tip: str, sealed: Version, found: Version) -> bool:
+        """Whether a step from one version to another that `tip` holds brings in anything of an
+        unapproved edit."""
+        whole = marks(sealed, found)
+        return any(
+            edit.result == digest(found) or overlaps(whole, edit.marks)
+            for edit in self._leading_to(tip, path)
+        )
+
+    def copies_unapproved(self, path: str, whole: Marks, result: Version) -> list[Unapproved]:
+        edits = self.findings.unapproved(path) if whole else ()
+        return [e for e in edits if e.result == digest(result) or includes(whole, e.marks)]
+
+    def copies_pending(self, path: str, tip: str, new: Version) -> bool:
+        """Whether applying an approved edit that is not committed to `tip` gives this version."""
+        return any(
+            self._gives(path, tip, new, each.head, each.old, each.new)
+            for each in self.findings.pending(path)
+        )
+
+    def copies_commit(self, path: str, tip: str, new: Version, but: str = "") -> bool:
+        """Whether applying a trusted commit of another branch to `tip` gives this version."""
+        blamed = {but, *self._unjudged, *(e.commit for e in self.findings.unapproved(path))}
+        return any(
+            self._gives(path, tip, new, commit, old, self.commits.at(commit, path))
+            for commit, old in self.commits.elsewhere(path, tip, self.fetched)
+            if commit not in blamed
+        )
+
+    def brings_others_work(self, path: str, since: str, sealed: Version) -> bool:
+        """Whether HEAD has changed a file in a way that is neither sealed nor unapproved."""
+        tip = self.commits.head
+        old, new = self.commits.at(since, path), self.commits.at(tip, path)
+        if new in (old, sealed):
+            return False
+        explained = (edit.marks for edit in self._leading_to(tip, path))
+        return bool((marks(old, new) & marks(sealed, new)) - set().union(*explained))
+
+    def is_pending(self, path: str, sealed: Version) -> bool:
+        """Whether a sealed version has yet to be committed, even as part of a later one."""
+        held = self.commits.at(self.commits.head, path)
+        return any(
+            edit.new == sealed and not includes(marks(edit.old, held), marks(edit.old, sealed))
+            for edit in self.findings.pending(path)
+        )
+
+    def is_lost(self, path: str, sealed: Version, new: Version) -> bool:
+        """Whether a sealed version that makes way for a new one is in no commit, nor in that."""
+        edits = [edit for edit in self.findings.pending(path) if edit.new == sealed]
+        is_gone = any(not includes(marks(e.old, new), marks(e.old, sealed)) for e in edits)
+        return is_gone and not self.is_committed(path, sealed)
+
+    def is_committed(self, path: str, wanted: Version) -> bool:
+        """Whether a stash or a recent commit holds this version."""
+        others = (commit for commit, _ in self.commits.elsewhere(path, "", self.fetched))
+        stashes = (each for stash in self.commits.stashes for each in (stash.id, *stash.parents[2:]))
+        return any(self.commits.at(commit, path) == wanted for commit in (*others, *stashes))
+
+    def approve(self, path: str, sealed: Version, new: Version) -> None:
+        """A close or the operator has replaced one sealed version with another."""
+        whole, here = marks(sealed, new), self._leading_to(self.commits.head, path)
+        for edit in self.findings.unapproved(path):
+            if edit.result == digest(new) or (not edit.commit and includes(whole, edit.marks)):
+                self.findings.clear(path, edit)
+            elif edit in here and not whole.isdisjoint(edit.marks):
+                self.findings.clear(path, edit)
+                if rest := edit.marks - whole:
+                    self.findings.blame(path, edit._replace(marks=rest))
+        self.findings.stop_awaiting(path, sealed)
+        self.await_commit(path, new)
+
+    def reject(self, path: str, sealed: Version, found: Version) -> None:
+        """The agent, or nobody knows who, has put this version in place of the sealed one."""
+        head = self.commits.at(self.commits.head, path)
+        if found != head:
+            own = marks(sealed, found) & marks(head, found)
+            self.findings.blame(path, Unapproved("", digest(found), own))
+        if self.is_tainted(path, self.commits.head, sealed, head):
+            self.await_commit(path, sealed)  # to commit the sealed version again is no new edit
+
+    def await_commit(self, path: str, new: Version) -> None:
+        if (old := self.commits.at(self.commits.head, path)) != new:
+            self.findings.await_commit(path, Pending(self.commits.head, old, new))
+
+    def settle(self) -> None:
+        """An edit that HEAD holds is pending no longer."""
+        if paths := self.findings.pending_paths():
+            for path, held in self.commits.versions(self.commits.head, paths).items():
+                self.findings.stop_awaiting(path, held)
+
+    def _changed(self, commits: Sequence[Commit]) -> dict[str, set[str]]:
+        """The guarded files, and the submodules that may hold some, that each commit changes."""
+        roots = list(self.atlas.guarded_roots())
+        changed = self.commits.changed(commits, roots) if commits and roots else {}
+        is_submodule = self.commits.is_submodule
+        guarded = {
+            commit: {p for p in paths if self.atlas.is_guarded(p) or is_submodule(commit, p)}
+            for commit, paths in changed.items()
+        }
+        return {commit: paths for commit, paths in guarded.items() if paths}
+
+    def _examine(self, commit: Commit, path: str) -> None:
+        """Blame the agent for what its commit holds beyond a merge or a copy."""
+        at, (first, *others) = self.commits.at, commit.parents or ("",)
+        old, new = at(first, path), at(commit.id, path)
+        expected: Version | None = old
+        own = marks(old, new)
+        for other in others[:1]:
+            base, theirs = at(self.commits.base(first, other), path), at(other, path)
+            expected = self.commits.merged(base, old, theirs)
+            own = (own - marks(base, theirs)) | (marks(theirs, new) - marks(base, old))
+        if new == expected or (expected is not None and self.is_alike(path, expected, new)):
+            return
+        if not (
+            self.copies_pending(path, first, new)
+            or (new != old and self.copies_commit(path, first, new, commit.id))
+        ):
+            self.findings.blame(path, Unapproved(commit.id, digest(new), own))
+
+    def _inherit(self, edits: Iterable[tuple[Commit, str]]) -> None:
+        for commit, path in edits:
+            if not self.findings.unapproved(path):
+                continue
+            new = self.commits.at(commit.id, path)
+            # Of a stash, the second parent is the index, which holds the same edit.
+            parents = commit.parents[:1] if commit in self.commits.stashes else commit.parents
+            each = (marks(self.commits.at(parent, path), new) for parent in parents or [""])
+            whole = functools.reduce(lambda one, other: one & other, each)
+            if copied := self.copies_unapproved(path, whole, new):
+                own = whole & set().union(*(edit.marks for edit in copied))
+                self.findings.blame(path, Unapproved(commit.id, digest(new), own))
+
+    def _await_stashes(self, among: Collection[str]) -> None:
+        """A stash is gone once it is popped, so its approved edits are noted beforehand."""
+        stashes = [stash for stash in self.commits.stashes if stash.id in among]
+        changed = self._changed(stashes)
+        for stash in stashes:
+            for path in changed.get(stash.id, ()):
+                head = stash.parents[0]
+                old, new = self.commits.at(head, path), self.commits.at(stash.id, path)
+                blamed = {edit.commit for edit in self.findings.unapproved(path)}
+                if old != new and blamed.isdisjoint([stash.id, *stash.parents[1:]]):
+                    self.findings.await_commit(path, Pending(head, old, new))
+
+    def _gives(
+        self, path: str, tip: str, wanted: Version, commit: str, old: Version, new: Version
+    ) -> bool:
+        """Whether an edit on `commit`'s branch gives this version when it is applied to `tip`:
+        by itself, as a cherry-pick is, or with all that leads to it, as a squash is."""
+        ours = self.commits.at(tip, path)
+        added = {mark for mark in marks(ours, wanted) if mark.startswith("+")}
+        if ours == wanted or not added <= marks(ABSENT, new):
+            return False
+        if self.commits.merged(old, ours, new) == wanted:
+            return True
+        base = self.commits.at(self.commits.base(tip, commit), path)
+        return (
+            base != old
+            and self.commits.merged(base, ours, new) == wanted
+            and not self.is_tainted(path, commit, base, new)
+        )
+
+    def _leading_to(self, tip: str, path: str) -> list[Unapproved]:
+        edits = [edit for edit in self.findings.unapproved(path) if edit.commit]
+        ancestors = self.commits.ancestors(tip, {edit.commit for edit in edits})
+        return [edit for edit in edits if edit.commit in ancestors]
+
+    def is_alike(self, path: str, old: Version, new: Version) -> bool:
+        """Whether the two differ only in a part of the file that is not guarded."""
+        (old_mode, before), (new_mode, after) = parts(old), parts(new)
+        is_plain = all(mode in (b"", b"100644", b"100755") for mode in (old_mode, new_mode))
+        return is_plain and is_equivalent(self.atlas, path, before, after)
+
+
+def _during(spans: Sequence[Span], committer: str) -> Callable[[Commit], bool]:
+    """Whether a commit was made under this user's name during a call, perhaps in another clone."""
+    return lambda commit: (
+        commit.committer == committer
+        and any(math.floor(span.began) <= commit.time <= span.ended for span in spans)
+    )

@@ -1,0 +1,71 @@
+"""A project's provenance, kept up to date."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from seedfsm.coding.files import replace_file
+from seedfsm.coding.provenance import refs
+from seedfsm.coding.provenance.activity import Activity
+from seedfsm.coding.provenance.edits import Version, digest, version
+from seedfsm.coding.scan import Scanner
+from seedfsm.coding.site import Site
+from seedfsm.coding.surfaces import Atlas
+from seedfsm.errors import WorkspaceError
+lazy from seedfsm.coding.provenance.commits import Commits, fetch_heads
+lazy from seedfsm.coding.provenance.judge import Judge
+lazy from seedfsm.coding.provenance.record import Findings
+
+
+class Provenance:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self.activity = Activity(site.common_directory / "seedfsm" / "activity", str(site.store))
+        self.database = site.shared / "commits.db"
+        self._stamp = site.shared / "commits.stamp"
+
+    def refs(self) -> str | None:
+        """A name for the present state of the refs; None if they have moved since the last look."""
+        try:
+            taken = os.fsdecode(self._stamp.read_bytes())
+        except FileNotFoundError:
+            return None
+        is_current = refs.is_current(self._site.common_directory, taken)
+        return digest(os.fsencode(taken)) if is_current else None
+
+    @contextlib.contextmanager
+    def judge(
+        self, atlas: Atlas, environ: Mapping[str, str], quiet: bool, locked: bool, keep: bool = True
+    ) -> Iterator[Judge]:
+        """A judge who has seen every commit. `quiet`: the agent has not acted since the last look.
+        `locked`: it may have written guarded files here. Without `keep`, nothing is recorded."""
+        common, stamp = self._site.common_directory, None
+        with Findings.open(self.database, keep=keep) as findings:
+            if self.refs() is None or findings.seen() is None:
+                stamp = refs.stamp(common)  # first, so that a later move is not missed
+            judge = Judge(findings, Commits(self._site.root, environ), atlas, fetch_heads(common))
+            if stamp:
+                spans = functools.cache(self.activity.spans)
+                roots = [*self._site.other_roots(), *[self._site.root] * locked]
+
+                def wrote(path: str, committed: Version) -> bool:
+                    return any(
+                        _on_disk(root, path) == committed
+                        and self.activity.touched(root, path, spans(), observed=False)
+                        for root in roots
+                        if committed
+                    )
+
+                judge.look(quiet, spans, wrote)
+            yield judge
+        if stamp and keep:
+            replace_file(self._stamp, os.fsencode(stamp))
+
+
+def _on_disk(root: Path, path: str) -> Version | None:
+    try:
+        return version(*Scanner(root).read(path))
+    except WorkspaceError:
+        return None
