@@ -33,6 +33,9 @@ class Doing(StrEnum):
     LISTED = "listed"  # at its last stop, the harness listed tasks that were still running
 
 
+_REPORTED = (Doing.WRITE, Doing.CALL)
+
+
 class Span(NamedTuple):
     began: float
     ended: float
@@ -70,15 +73,18 @@ class Activity:
         self, session: str | None, call: str | None, background: bool, tops: Sequence[str]
     ) -> list[str]:
         """What is over now, for `close`. `tops` are the repository's work trees."""
-        name = _name(session, call, Doing.CALL)
         if background:
             self.begin(session, Doing.CALL, call)
-        if background or self._has_processes(name, tops, orphans=True):
-            later = _name(session, call, Doing.LEFT if background else Doing.ORPHANED)
-            # Where calls have no ids, the earliest one that is still running stands for them all.
-            with contextlib.suppress(FileExistsError, FileNotFoundError):
-                os.link(f"{self._running}/{name}", f"{self._running}/{later}")
-        return [name, _name(session, call, Doing.WRITE)]
+        # An end that names no call is that of each call of its session.
+        start = _name(session, call, Doing.CALL).rsplit(".", 2 if call is None else 1)[0]
+        over = [n for n in self._names() if n.startswith(start) and n.endswith(_REPORTED)]
+        for name in over:
+            if background or self._has_processes(name, tops, orphans=True):
+                later = f"{name.rpartition('.')[0]}.{Doing.LEFT if background else Doing.ORPHANED}"
+                # Where calls have no ids, the earliest that is still running stands for them all.
+                with contextlib.suppress(FileExistsError, FileNotFoundError):
+                    os.link(f"{self._running}/{name}", f"{self._running}/{later}")
+        return over
 
     def turn_ended(
         self, session: str | None, background: bool | None, tops: Sequence[str]
