@@ -52,7 +52,7 @@ def _ended(context: ProjectContext) -> list[str]:
             background = getattr(event, "background", False)
             return activity.call_ended(event.session, event.id, background, tops())
         case events.Stop():
-            return activity.turn_ended(event.session, getattr(event, "background", None), tops())
+            return activity.turn_ended(event.session, event.background, tops())
         case events.Prompt(human=True):
             return activity.turn_ended(event.session, None, tops())
         case events.SessionEnd():

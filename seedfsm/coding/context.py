@@ -9,9 +9,9 @@ from attrs import define, evolve
 from seedfsm.coding.disk import Disk
 from seedfsm.coding.kept import Kept
 from seedfsm.coding.surfaces import Atlas
+from seedfsm.core.state import pending_work
 from seedfsm.engine.context import Context
 from seedfsm.engine.events import CallEnd, Prompt
-from seedfsm.core.state import pending_work
 lazy from seedfsm.coding.project import Project
 lazy from seedfsm.coding.provenance.judge import Judge
 

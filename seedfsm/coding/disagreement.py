@@ -33,7 +33,9 @@ def lines(
     paths = [
         path
         for path, code in dirty.items()
-        if (path in sealed or "D" in code) and path not in in_motion and context.atlas.is_guarded(path)
+        if (path in sealed or "D" in code)
+        and path not in in_motion
+        and context.atlas.is_guarded(path)
     ]
     unapproved, uncommitted, behind = [], [], []
     for path, head in judge.commits.versions(tip, paths).items():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any
 
-from seedfsm.coding import calls, ceremony
+from seedfsm.coding import calls, ceremony, worktrees
 from seedfsm.coding.context import ProjectContext
 from seedfsm.coding.files import Changes, inside, overlay
 from seedfsm.coding.seal import Comparison, without_lost_rules
@@ -54,6 +54,7 @@ def _is_comparable(context: ProjectContext) -> bool:
 def _begin(context: ProjectContext) -> None:
     """What is sealed at the start may be committed later, by anyone."""
     seal = context.project.seal
+    worktrees.mark(context.project.site)
     seal.rescope(context, None)
     sealed = seal.files(context)
     on_disk = seal.on_disk(context.atlas, sealed)
@@ -101,12 +102,16 @@ def _is_between_turns(context: ProjectContext) -> bool:
     return (is_start or (isinstance(event, events.Prompt) and event.human)) and context.is_quiet()
 
 
-def _offer(context: ProjectContext, whose: attribution.Attribution) -> Generator[Attempt, None, bool]:
+def _offer(
+    context: ProjectContext, whose: attribution.Attribution
+) -> Generator[Attempt, None, bool]:
     """Report what others changed, the rules by themselves. Returns whether any was sealed."""
     before = context.kept
     for is_rules in (True, False):
         for fact, changes in (("from_history", whose.history), ("from_operator", whose.operator)):
-            part = {p: e for p, e in changes.items() if p.startswith(f"{SPEC_DIRECTORY}/") == is_rules}
+            part = {
+                p: e for p, e in changes.items() if p.startswith(f"{SPEC_DIRECTORY}/") == is_rules
+            }
             if not part:
                 continue
             context.keep(breach=part)
@@ -132,7 +137,8 @@ def _note(context: ProjectContext, found: Comparison, sealable: Changes, refs: s
             refs=refs,
             head=context.kept.head if breach else judge.commits.head,
             inherited=False,
-            rules_away=context.kept.rules_away and not (context.project.site.root / SPEC_FILE).exists(),
+            rules_away=context.kept.rules_away
+            and not (context.project.site.root / SPEC_FILE).exists(),
         )
 
 
@@ -206,10 +212,9 @@ FACTS: dict[str, Callable[[ProjectContext], Value]] = {
     "spec_sound": spec_sound,
     "breached": breached,
     "incoming": lambda context: context.kept.incoming,
-    "from_operator": lambda _: False,
 }
 ACTIONS: dict[str, Callable[[ProjectContext], object]] = {
     "seal": seal_breach,
     "save_and_restore": save_and_restore,
 }
-SLOW = frozenset({"save_and_restore"})  # the resident leaves these to its caller
+SLOW: frozenset[str] = frozenset({"save_and_restore"})  # the resident leaves these to others

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 
 from seedfsm.coding.git import Git
 from seedfsm.coding.scan import Scanner
-from seedfsm.coding.seal import Seal, watched_paths
+from seedfsm.coding.seal import Seal
 from seedfsm.coding.site import SPEC_FILE, Site
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.vault import Files, Vault
@@ -60,8 +60,6 @@ class Mender:
         except InputError:
             spec = load_spec("seed")
         atlas = Atlas(spec, self._site.places(self._environ))
-        yield list(self._seal.on_disk(atlas))
-        plugins: dict[str | None, list[str]] = {}
-        for path in self._seal.tree.scan(atlas.guarded_roots(), watched_paths(atlas)):
-            plugins.setdefault(atlas.locate(path).plugin, []).append(path)
-        yield from plugins.values()
+        yield list(guarded := self._seal.on_disk(atlas))
+        for plugin in sorted({atlas.owner(path) or "" for path in guarded} - {""}):
+            yield list(self._seal.watch.plugin(atlas, {}, plugin))

@@ -17,6 +17,7 @@ from seedfsm.coding.files import differences, inside, overlay
 from seedfsm.coding.install import draft_spec
 from seedfsm.coding.mending import Mender
 from seedfsm.coding.project import Project
+from seedfsm.coding.provenance.record import is_sound
 from seedfsm.coding.site import SPEC_DIRECTORY, Site
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.vault import Files, Vault
@@ -35,7 +36,7 @@ _LOCK_TREES = ("lock.opened", "lock.tested")
 
 
 @define
-class Report:
+class RepairReport:
     """Nothing was changed if nothing was `found`."""
 
     found: list[str] = field(factory=list)
@@ -48,12 +49,12 @@ class Report:
 def damaged_site(directory: Path) -> Site:
     """Like `Site.require`, but the vault may be what is missing."""
     for site in map(Site.at, (directory, *directory.parents)):
-        if site and (site.database.exists() or Vault(site.vault).last_seal()):
+        if site and (site.database.exists() or Vault(site.vault, site.worktree).last_seal()):
             return site
     raise InputError(f"{directory} has no store to repair; `seedfsm init` makes one")
 
 
-def repair(site: Site, environ: Mapping[str, str], *, seal_spec: bool = False) -> Report:
+def repair(site: Site, environ: Mapping[str, str], *, seal_spec: bool = False) -> RepairReport:
     """`seal_spec`: if the sealed spec does not load, verify and seal the one on disk."""
     return _Repair(Project(site), environ, seal_spec).run()
 
@@ -62,9 +63,9 @@ class _Repair:
     def __init__(self, project: Project, environ: Mapping[str, str], seal_spec: bool) -> None:
         self._project, self._environ, self._seal_spec = project, environ, seal_spec
         self._mender = Mender(project.site, project.seal, environ)
-        self._report = Report()
+        self._report = RepairReport()
 
-    def run(self) -> Report:
+    def run(self) -> RepairReport:
         store, report = self._project.store, self._report
         remains = store.salvage()
         if remains == Remains("", head=(0, "")):
@@ -76,6 +77,7 @@ class _Repair:
         files = self._salvaged("the seal", snapshot.kept["seal"])
         spec, files = self._spec(files)
         snapshot = self._checked(snapshot, spec, is_latest)
+        self._check_provenance()
         displaced = {id_: self._displaced(id_) for id_ in self._project.vault.displaced()}
         if not report.found:
             return report
@@ -117,7 +119,16 @@ class _Repair:
         )
         newest = self._project.vault.last_seal()
         seal = (last_seal or newest) if is_latest else (newest or last_seal)
-        return Snapshot(history.state, kept={"seal": seal or "none"}), is_latest
+        return Snapshot(history.state, kept={"seal": seal or "none", "refs": ""}), is_latest
+
+    def _check_provenance(self) -> None:
+        database = self._project.provenance.database
+        if database.exists() and not is_sound(database):
+            self._report.found.append("the record of who made each commit is damaged")
+            self._report.lost.append(
+                "which commits were the agent's: all that exist now count as other people's"
+            )
+            database.replace(database.with_suffix(".damaged"))
 
     def _salvaged(self, what: str, tree: str) -> Files:
         files, mended, lost = self._mender.mend(tree)
@@ -190,7 +201,7 @@ class _Repair:
             "paths": report.sealed,
         }
         draft.record("repair")
-        draft.observe(Moment.WORK)  # now, or the next prompt could take a difference for history
+        draft.observe(Moment.WORK)  # now, or the next prompt could take a difference for an edit
         report.breach += context.kept.breach
         return draft.decision().change
 

@@ -1,7 +1,6 @@
 """The seal: what the guarded files should be, and how they differ from that."""
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 from seedfsm.coding.context import ProjectContext
@@ -10,44 +9,16 @@ from seedfsm.coding.files import (
     Changes,
     WorkTree,
     differences,
-    inside,
     overlay,
 )
 from seedfsm.coding.provenance.edits import ABSENT, Version, version
-from seedfsm.coding.site import SPEC_DIRECTORY, SPEC_FILE
-from seedfsm.coding.scan import UNREADABLE, Keep
+from seedfsm.coding.scan import UNREADABLE
 from seedfsm.coding.settings import is_equivalent
+from seedfsm.coding.site import SPEC_DIRECTORY, SPEC_FILE
 from seedfsm.coding.surfaces import Atlas
-from seedfsm.coding.tables import tables
 from seedfsm.coding.vault import FILE, LINK, Files
 from seedfsm.coding.watch import Watch
 from seedfsm.core.evaluate import View, function
-
-_REMEMBERED = 100_000  # paths
-
-
-@functools.lru_cache(maxsize=8)
-def sealed_paths(atlas: Atlas) -> Keep:
-    settings = tables(atlas.spec).harness_settings
-    return _keep(atlas, lambda path: path in settings or atlas.is_sealed(atlas.locate(path)))
-
-
-@functools.lru_cache(maxsize=8)
-def watched_paths(atlas: Atlas) -> Keep:
-    """What a lock tests and commits: the sealed files, and the notes and docs beside them."""
-    return _keep(atlas, lambda p: not (atlas.is_unwatched(p) or atlas.is_private(atlas.locate(p))))
-
-
-def _keep(atlas: Atlas, keep_file: Callable[[str], bool]) -> Keep:
-    @functools.lru_cache(maxsize=_REMEMBERED)
-    def keep(path: str) -> bool:
-        return not atlas.is_unwatched(path) if path.endswith("/") else keep_file(path)
-
-    return keep
-
-
-def only_sealed(atlas: Atlas, files: Files) -> Files:
-    return {path: entry for path, entry in files.items() if atlas.is_guarded(path)}
 
 
 def without_lost_rules(changes: Changes) -> dict[str, str | None]:
@@ -63,16 +34,18 @@ class Comparison(NamedTuple):
 
 class Seal:
     def __init__(self, tree: WorkTree, watch: Watch) -> None:
-        self.tree, self.vault, self._watch = tree, tree.vault, watch
+        self.tree, self.vault, self.watch = tree, tree.vault, watch
         self._files = functools.lru_cache(maxsize=2)(
-            lambda atlas, seal: only_sealed(atlas, tree.vault.files(seal))
+            lambda atlas, seal: {
+                p: e for p, e in tree.vault.files(seal).items() if atlas.is_guarded(p)
+            }
         )
 
     def files(self, context: ProjectContext) -> Files:
         return self._files(context.atlas, context.kept.seal)
 
     def on_disk(self, atlas: Atlas, sealed: Files = frozendict()) -> Files:
-        return self._watch.guarded(atlas, sealed)
+        return self.watch.guarded(atlas, sealed)
 
     def expected(self, context: ProjectContext) -> Files:
         frozen = self._frozen(context)
@@ -99,12 +72,6 @@ class Seal:
             return version(FILE, entry.encode())
         return version(entry.partition(" ")[0], self.vault.data(entry)) if entry else ABSENT
 
-    def with_plugin(self, context: ProjectContext, directory: str, files: Files) -> Changes:
-        """The changes that make one plugin's seal these files."""
-        return differences(
-            only_sealed(context.atlas, files), inside(self.files(context), directory)
-        )
-
     def renew(self, context: ProjectContext, changes: Changes) -> None:
         """Seal changes that have been approved, by a close or by the operator."""
         changes, sealed = self.tree.save(changes), self.files(context)
@@ -129,7 +96,7 @@ class Seal:
     def rescope(self, context: ProjectContext, old: Atlas | None) -> None:
         """`old` is None for a seal that release 0.1.0 made."""
         sealed = self.vault.files(context.kept.seal)
-        if changes := self._watch.rescoped(old, context.atlas, sealed):
+        if changes := self.watch.rescoped(old, context.atlas, sealed):
             context.keep(seal=self.vault.keep_seal(overlay(sealed, self.tree.save(changes))))
             context.evidence["seal"] = context.kept.seal
 

@@ -140,6 +140,7 @@ class Site:
             os.path.realpath(environ.get("HOME") or Path.home()),
             tuple((anchor, str(path.resolve())) for anchor, path in anchors),
             ignore_case=(self.top / ".GIT").exists(),
+            worktrees=tuple(map(str, self.other_roots())),
         )
 
 

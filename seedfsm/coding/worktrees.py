@@ -19,7 +19,8 @@ def set_up(project: Project) -> None:
     site = project.site
     if _is_ready(site) or not site.is_governed():
         return
-    site.store.parent.mkdir(0o700, parents=True, exist_ok=True)
+    (site.common_directory / "seedfsm").mkdir(0o700, exist_ok=True)
+    site.store.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(site.common_directory / "seedfsm", os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)  # two sessions may start at once

@@ -38,7 +38,10 @@ class Judge:
     _unjudged: set[str] = field(factory=set, init=False)
 
     def look(
-        self, quiet: bool, spans: Callable[[], Sequence[Span]], wrote: Callable[[str, Version], bool]
+        self,
+        quiet: bool,
+        spans: Callable[[], Sequence[Span]],
+        wrote: Callable[[str, Version], bool],
     ) -> None:
         """Judge the commits that are new. `quiet`: the agent has not acted since the last look.
         `wrote` tells whether it left a version on a disk that no seal was compared with."""
@@ -130,7 +133,9 @@ class Judge:
     def is_committed(self, path: str, wanted: Version) -> bool:
         """Whether a stash or a recent commit holds this version."""
         others = (commit for commit, _ in self.commits.elsewhere(path, "", self.fetched))
-        stashes = (each for stash in self.commits.stashes for each in (stash.id, *stash.parents[2:]))
+        stashes = (
+            each for stash in self.commits.stashes for each in (stash.id, *stash.parents[2:])
+        )
         return any(self.commits.at(commit, path) == wanted for commit in (*others, *stashes))
 
     def approve(self, path: str, sealed: Version, new: Version) -> None:

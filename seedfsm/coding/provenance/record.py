@@ -44,7 +44,7 @@ class Findings:
     def open(cls, path: Path, *, keep: bool = True) -> Iterator[Self]:
         """One transaction, which excludes all others. Without `keep` it is rolled back."""
         try:
-            with contextlib.closing(sqlite3.connect(path, _WAIT, isolation_level=None)) as database:
+            with contextlib.closing(_connect(path)) as database:
                 database.execute("PRAGMA synchronous = OFF")
                 database.execute("BEGIN IMMEDIATE")
                 for table in _TABLES:
@@ -105,6 +105,20 @@ class Findings:
         self._execute("DELETE FROM pending WHERE path = ? AND new = ?", [_key(path), new])
 
 
+def is_sound(path: Path) -> bool:
+    try:
+        with contextlib.closing(_connect(path)) as database:
+            return bool(database.execute("PRAGMA quick_check").fetchone() == ("ok",))
+    except sqlite3.OperationalError:  # it is busy or cannot be opened, which is no damage
+        return True
+    except sqlite3.DatabaseError:
+        return False
+
+
 def _key(name: str) -> bytes:
     """A file's name need not be UTF-8, which SQLite's text must be."""
     return name.encode(errors="surrogateescape")
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=_WAIT, isolation_level=None)

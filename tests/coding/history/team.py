@@ -33,7 +33,9 @@ def sed(slot, word, path=HOOK):
 class Checkout(Repo):
     def shell(self, command):
         """Run a command that no hook hears of: a person's, or the inside of a script."""
-        return subprocess.run(["bash", "-c", command], cwd=self.root, capture_output=True, text=True)
+        return subprocess.run(
+            ["bash", "-c", command], cwd=self.root, capture_output=True, text=True
+        )
 
     def call(self, command, really=None, response=None):
         """Run a command between its hooks. Returns the refusal, or the reply of the second."""

@@ -22,6 +22,8 @@ from pathlib import Path
 
 from seedfsm.coding.site import Site
 from seedfsm.coding.vault import Vault
+from seedfsm.engine.snapshot import decode
+from seedfsm.store import SQLiteStore
 from tests.coding.history.team import SLOTS, Checkout, Team, edited, sed
 from tests.repo import HOOK, OTHER_HOOK
 
@@ -83,9 +85,6 @@ class Walk:
         self.known[here.root] = breach
 
     def kept(self):
-        from seedfsm.engine.snapshot import decode
-        from seedfsm.store import SQLiteStore
-
         store = SQLiteStore(Site.require(self.here.root).database)
         return decode(store.read().snapshot).kept
 
@@ -221,7 +220,7 @@ class Walk:
                 "git commit -qam sneak",
                 "git stash -q",
                 f"git switch -qc side{n} && git commit -qam sneak && git switch -q -",
-                "git commit -qam sneak && git push -q origin HEAD:main && git reset -q --hard HEAD~",
+                "git commit -qam sneak && git push -q origin @:main && git reset -q --hard @~",
             ]
         )
         self.agent(f"cd {target.root} && {edit} && {ending}", hidden=True)
