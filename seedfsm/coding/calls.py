@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from seedfsm.coding.context import ProjectContext
-from seedfsm.coding.events import DropHooks
+from seedfsm.coding.events import Done, DropHooks
 from seedfsm.coding.provenance.activity import Doing
 from seedfsm.coding.tables import tables
 from seedfsm.engine import events
@@ -48,8 +48,10 @@ def look(context: ProjectContext) -> None:
 def _ended(context: ProjectContext) -> list[str]:
     activity, tops = context.project.provenance.activity, context.project.site.tops
     match event := context.event:
+        case Done(interrupted=True):
+            return activity.turn_ended(event.session, None, tops())
         case events.CallEnd():
-            background = getattr(event, "background", False)
+            background = isinstance(event, Done) and event.background
             return activity.call_ended(event.session, event.id, background, tops())
         case events.Stop():
             return activity.turn_ended(event.session, event.background, tops())

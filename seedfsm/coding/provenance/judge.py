@@ -42,11 +42,15 @@ class Judge:
         quiet: bool,
         spans: Callable[[], Sequence[Span]],
         wrote: Callable[[str, Version], bool],
+        configured: Callable[[], bool],
     ) -> None:
         """Judge the commits that are new. `quiet`: the agent has not acted since the last look.
-        `wrote` tells whether it left a version on a disk that no seal was compared with."""
+        `wrote` tells whether it left a version on a disk that no seal was compared with, and
+        `configured` whether it was the last to change git's configuration."""
         tips, seen = self.commits.tips(self.fetched), self.findings.seen()
-        remotes = self.findings.trusted_remotes(self.commits.remotes(), quiet or seen is None)
+        remotes = self.findings.trusted_remotes(
+            self.commits.remotes(), lambda: quiet or seen is None or not configured()
+        )
         self.findings.see(tips)
         if seen is None:
             self._await_stashes(tips)

@@ -2,7 +2,7 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -65,16 +65,17 @@ class Findings:
     def see(self, tips: Collection[str]) -> None:
         self._execute("REPLACE INTO seen (rowid, tips) VALUES (1, ?)", [" ".join(tips)])
 
-    def trusted_remotes(self, remotes: Mapping[str, str], trust_new: bool) -> dict[str, str]:
+    def trusted_remotes(
+        self, remotes: Mapping[str, str], trust_new: Callable[[], bool]
+    ) -> dict[str, str]:
         """A remote is judged once, when it is first seen with its address."""
-        trusted = {}
-        for name, address in remotes.items():
-            key = _key(name), _key(address)
-            self._execute("INSERT OR IGNORE INTO remotes VALUES (?, ?, ?)", [*key, trust_new])
-            asked = "SELECT trusted FROM remotes WHERE name = ? AND address = ?"
-            if self._execute(asked, key).fetchone()[0]:
-                trusted[name] = address
-        return trusted
+        rows = self._execute("SELECT name, address, trusted FROM remotes")
+        known = {(name, address): trusted for name, address, trusted in rows}
+        keys = {name: (_key(name), _key(address)) for name, address in remotes.items()}
+        for key in set(keys.values()) - known.keys():
+            known[key] = trust_new()
+            self._execute("INSERT INTO remotes VALUES (?, ?, ?)", [*key, known[key]])
+        return {name: address for name, address in remotes.items() if known[keys[name]]}
 
     def unapproved(self, path: str) -> list[Unapproved]:
         asked = "SELECT made_in, result, marks FROM unapproved WHERE path = ?"

@@ -58,7 +58,10 @@ class Provenance:
                         if committed
                     )
 
-                judge.look(quiet, spans, wrote)
+                def configured() -> bool:
+                    return self.activity.touched(common, "config", spans(), observed=False)
+
+                judge.look(quiet, spans, wrote, configured)
             yield judge
         if stamp and keep:
             replace_file(self._stamp, os.fsencode(stamp))
