@@ -178,6 +178,28 @@ def test_no_conversation_waits_for_another(stores):
     assert len(list(stores)) == 2 * count
 
 
+def test_events_that_wait_for_another_worker_hold_up_no_other(shared_url, shared):
+    """More events wait than the pool has connections."""
+    keys = list(map(str, range(2 * pool.SIZE)))
+    with opened(shared_url) as worker, ThreadPoolExecutor(len(keys)) as threads:
+        waiting = []
+
+        def hold(rest):
+            if not rest:
+                return shared["free"].update(put("not held up"))
+
+            def meanwhile():
+                waiting.append(threads.submit(shared[rest[0]].update, put("second")))
+                time.sleep(0.02)
+                hold(rest[1:])
+
+            return worker[rest[0]].update(put("first", meanwhile))
+
+        hold(keys)
+        assert [each.result() for each in waiting] == [None] * len(keys)
+    assert all(list(shared[key].entries()) == ["first", "second"] for key in keys)
+
+
 def test_a_hung_event_makes_the_next_say_so(stores):
     stores.wait = 0.05
     with pytest.raises(StoreError, match=r"'a' has been busy"):

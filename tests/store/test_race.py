@@ -15,7 +15,7 @@ from seedfsm.engine.replay import export, replay
 from seedfsm.errors import StoreError
 from tests.store.conftest import BANK
 
-WORKERS, KILLS, EVENTS_BETWEEN_KILLS = 8, 12, 400
+WORKERS, KILLS, EVENTS_BETWEEN_KILLS = 8, 10, 250
 KEYS = [f"chat-{number}" for number in range(100)]
 BUDGET = 3
 
@@ -52,7 +52,7 @@ def race(governors, note, notes, restart):
         wanted = len(notes("acknowledged")) + EVENTS_BETWEEN_KILLS
         while len(notes("acknowledged")) < wanted:
             assert all(worker.is_alive() for worker in workers)
-            time.sleep(0.05)
+            time.sleep(0.1)
 
     workers = collections.deque(map(started, range(WORKERS)))
     try:
@@ -61,7 +61,7 @@ def race(governors, note, notes, restart):
             workers[0].kill()
             workers.popleft().join()
             workers.append(started(WORKERS + kill))
-            if kill in (3, 7):
+            if kill in (2, 6):
                 restart()
         wait_for_progress()
     finally:

@@ -11,7 +11,6 @@ from taking it again and again while the other starves.
 
 import functools
 import hashlib
-import random
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -24,7 +23,7 @@ from seedfsm.store.protocol import Change, Ledger, NewerFormat
 
 FORMAT = 1
 _PAGE = 1000
-_PAUSES = 0.0005, 0.02  # the shortest and the longest, in seconds, between tries for a lock
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.0005, 0.02  # seconds between tries for a lock
 
 # Both databases take these as they are. `binary` is the name of their type for bytes.
 TABLES = f"""
@@ -93,8 +92,11 @@ class Link(Protocol):
 
     def unlock(self, lock: int) -> None: ...
 
-    def enter(self, key: bytes, locks: Locks) -> Ledger | None:
-        """Take the turn and read the ledger. None if another process has the turn or is next."""
+    def enter(self, key: bytes, locks: Locks, patience: float) -> Ledger | None:
+        """Take the turn and read the ledger. None if another process has the turn or is next.
+
+        It may first wait up to `patience` seconds, if that holds up no other thread.
+        """
 
     def leave(self, revision: Revision, turn: int) -> None:
         """Write, and then give up the turn."""
@@ -112,9 +114,9 @@ class DatabaseConversations(Conversations):
         return ledger_in(self._rows(READ, key))
 
     def _update(self, key: bytes, change: Change) -> None:
-        locks = Locks.of(key)
+        locks, deadline = Locks.of(key), time.monotonic() + self.wait
         with closing(self._link()) as link:
-            before = link.enter(key, locks) or self._queue(link, key, locks)
+            before = link.enter(key, locks, self.wait) or self._poll(link, key, locks, deadline)
             after, entries = change(before)
             if after == before and not entries:
                 return
@@ -136,18 +138,18 @@ class DatabaseConversations(Conversations):
 
     def _delete(self, key: bytes) -> None:
         with closing(self._link()) as link:
-            self._queue(link, key, Locks.of(key))
+            self._poll(link, key, Locks.of(key), time.monotonic() + self.wait)
             with self._without_work(key):
                 link.erase(key)
 
-    def _queue(self, link: Link, key: bytes, locks: Locks) -> Ledger:
-        """Wait for the turn. It polls, since a wait inside the database would tie up the link."""
-        began = time.monotonic()
+    def _poll(self, link: Link, key: bytes, locks: Locks, deadline: float) -> Ledger:
+        """Wait for the turn without tying up a connection, and read the ledger."""
         for lock in (locks.next, locks.turn):
+            began = time.monotonic()
             while not link.try_lock(lock):
-                if (waited := time.monotonic() - began) > self.wait:
+                if (now := time.monotonic()) > deadline:
                     raise self._busy(key)
-                time.sleep(random.uniform(0.5, 1) * min(max(_PAUSES[0], waited / 8), _PAUSES[1]))
+                time.sleep(min(_SHORTEST_PAUSE + (now - began) / 8, _LONGEST_PAUSE))
         link.unlock(locks.next)
         return ledger_in(link.rows(READ, key))
 

@@ -11,8 +11,8 @@ import re
 import threading
 import time
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -56,6 +56,7 @@ class Seat:
 
     def __init__(self, parameters: dict[str, Any]) -> None:
         self.users = 0
+        self.is_reserved = False
         self._parameters = parameters
         self._opening = threading.Lock()
         self._connection: Connection | None = None
@@ -98,9 +99,23 @@ class Pool:
 
     def borrow(self) -> Seat:
         with self._choosing:
-            seat = min(self._seats, key=lambda seat: seat.users)
+            seat = min(self._seats, key=lambda seat: (seat.is_reserved, seat.users))
             seat.users += 1
         return seat
+
+    @contextmanager
+    def reserved(self, seat: Seat) -> Iterator[bool]:
+        """Keep other threads off a seat, so that its only user can wait inside the server.
+
+        False if it has other users, or is the last that they could borrow.
+        """
+        with self._choosing:
+            others_remain = sum(each.is_reserved for each in self._seats) < SIZE - 1
+            seat.is_reserved = seat.users == 1 and others_remain
+        try:
+            yield seat.is_reserved
+        finally:
+            seat.is_reserved = False
 
     def give_back(self, seat: Seat) -> None:
         with self._choosing:

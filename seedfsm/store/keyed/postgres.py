@@ -27,16 +27,26 @@ from seedfsm.store.protocol import Ledger
 _SALTED = "({} # ('seedfsm_conversations'::regclass::oid::bigint << 2))"
 _FUNCTIONS = f"""
 CREATE OR REPLACE FUNCTION seedfsm_enter(
-    conversation bytea, turn bigint, next_turn bigint, OUT text, OUT bigint, OUT text
+    conversation bytea, turn bigint, next_turn bigint, milliseconds integer,
+    OUT text, OUT bigint, OUT text
 ) LANGUAGE plpgsql AS $$
 BEGIN
+    IF milliseconds > 0 THEN
+        BEGIN
+            PERFORM set_config('lock_timeout', milliseconds::text, true);
+            PERFORM pg_advisory_xact_lock({_SALTED.format("next_turn")});
+            PERFORM pg_advisory_xact_lock({_SALTED.format("turn")});
+        EXCEPTION WHEN lock_not_available THEN
+            RETURN;
+        END;
+    END IF;
     IF pg_try_advisory_xact_lock({_SALTED.format("next_turn")}) THEN
         IF pg_try_advisory_lock({_SALTED.format("turn")}) THEN
             -- A statement of its own, so that it sees all that the last holder wrote.
-            SELECT snapshot, length, digest INTO $4, $5, $6
+            SELECT snapshot, length, digest INTO $5, $6, $7
             FROM seedfsm_conversations WHERE key = conversation;
             IF NOT FOUND THEN
-                SELECT '', 0, '' INTO $4, $5, $6;
+                SELECT '', 0, '' INTO $5, $6, $7;
             END IF;
         END IF;
     END IF;
@@ -163,9 +173,17 @@ class _PostgresLink:
         self.rows(_UNLOCK, lock)
         self._held.remove(lock)
 
-    def enter(self, key: bytes, locks: Locks) -> Ledger | None:
+    def enter(self, key: bytes, locks: Locks, patience: float) -> Ledger | None:
+        if ledger := self._enter(key, locks, 0):
+            return ledger
+        with self._pool.reserved(self._seat) as is_ours:
+            # There are two locks to wait for, and both waits must fit into one statement's time.
+            return self._enter(key, locks, min(patience, PATIENCE - 10) / 2) if is_ours else None
+
+    def _enter(self, key: bytes, locks: Locks, seconds: float) -> Ledger | None:
+        query = "SELECT * FROM seedfsm_enter($1, $2, $3, $4)"
         self._held.add(locks.turn)
-        [row] = self.rows("SELECT * FROM seedfsm_enter($1, $2, $3)", key, locks.turn, locks.next)
+        [row] = self.rows(query, key, locks.turn, locks.next, int(1000 * seconds))
         if row[0] is None:
             self._held.remove(locks.turn)
             return None

@@ -116,7 +116,7 @@ class _SQLiteLink:
         self._held.remove(lock)
         file_locks.unlock(self._lock_file, lock)
 
-    def enter(self, key: bytes, locks: Locks) -> Ledger | None:
+    def enter(self, key: bytes, locks: Locks, patience: float) -> Ledger | None:
         if not self.try_lock(locks.next):
             return None
         entered = self.try_lock(locks.turn)
