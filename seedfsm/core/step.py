@@ -16,6 +16,9 @@ interlocks that hold have a `first`, nothing moves: the caller fires that trigge
 through, and asks again.
 """
 
+from collections import ChainMap
+from typing import cast
+
 from attrs import evolve, frozen
 
 from seedfsm.core.evaluate import NO_JOB, View
@@ -61,6 +64,8 @@ def step(
         view.target = state.jobs[job]
     elif plan.event.kind == "result":
         return _observe(spec, plan, state, view)
+    if plan.event.optional:
+        view.facts = ChainMap(cast(dict[str, Value], facts), {str(plan.event.arg): None})
     try:
         return _judge(plan, state, view)
     except KeyError as error:

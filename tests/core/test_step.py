@@ -152,3 +152,8 @@ def test_branches_cover_only_the_facts_that_are_read():
         ({"a": True, "b": 1, "c": False}, False),
         ({"a": True, "b": 1, "c": True}, True),
     ]
+
+
+def test_an_optional_argument_may_be_left_out(seed):
+    assert after(seed, f"{OPEN} close_lock")["lock.message"] is None
+    assert after(seed, f"{OPEN} close_lock", message="Mend it")["lock.message"] == "Mend it"

@@ -20,6 +20,10 @@ FACTS = {
     "changed": True,
     "spec_sound": True,
     "from_history": False,
+    "from_operator": False,
+    "breached": True,
+    "incoming": False,
+    "has_diff": True,
 }
 OBSERVE = "human_prompt advance"
 CONDENSE = OBSERVE + " advance" * 4

@@ -2,6 +2,7 @@
 
 import copy
 
+import pytest
 import tomli_w
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -57,6 +58,7 @@ def loads_or_explains(text):
             assert result.accepted or result.state is state
 
 
+@pytest.mark.slow
 @QUICK
 @given(expressions)
 def test_any_expression(text):
@@ -64,6 +66,7 @@ def test_any_expression(text):
     loads_or_explains(with_assignment(text))
 
 
+@pytest.mark.slow
 @settings(QUICK, max_examples=100)
 @given(st.sampled_from(list(places(SOURCE))), st.none() | values, st.none() | words)
 def test_seed_with_any_entry_removed_replaced_or_renamed(path, value, name):
