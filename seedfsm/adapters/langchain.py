@@ -1,8 +1,9 @@
-"""LangChain and LangGraph: a middleware. A question is an `interrupt`, resumed with a label."""
+"""LangChain and LangGraph: a middleware. A request is an `interrupt`, resumed with the answer."""
 
-import asyncio
 import json
+import shlex
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from attrs import asdict, evolve
@@ -10,111 +11,177 @@ from langchain.agents.middleware import AgentMiddleware, ToolCallRequest, hook_c
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp
 from langgraph.func import task
 from langgraph.types import Command, interrupt
 
-from seedfsm.adapters.gate import Gate, Notify, ToolCall, joined, told
+from seedfsm.adapters.gate import Choice, Gate, Notify, at_once, call_of, joined, log_notice, told
+from seedfsm.engine.events import Call, Verdict
 from seedfsm.engine.governor import Governor
+from seedfsm.engine.governors import Governors
 
-Result = ToolMessage | Command[Any]
-Update = dict[str, Any] | None
+type Output = ToolMessage | Command[Any]
+type Update = dict[str, Any] | None
 _AUTHOR = "seedfsm"
 
 
 class SeedMiddleware(AgentMiddleware[Any, Any]):
-    """Put it last, so that it judges calls as they will run. Each thread is a session."""
+    """Put it last, so that it judges calls as they will run. Each thread is a conversation."""
 
-    def __init__(self, governor: Governor, *, to_operator: Notify) -> None:
+    def __init__(self, governor: Governor | Governors, *, to_operator: Notify = log_notice) -> None:
         self._gate = Gate(governor, to_operator)
-        self._own = self._gate.tools()
+        self._own, self._pauses = self._gate.tools(), bool(governor.spec.approvals)
         self.tools = [StructuredTool.from_function(each) for each in self._own.values()]
 
-    @property
-    def gate(self) -> Gate:
-        thread = get_config().get("configurable", {}).get("thread_id")
-        return self._gate if thread is None else evolve(self._gate, session=str(thread))
-
     def before_agent(self, state: Any, runtime: object) -> Update:
-        match state["messages"]:
-            case [*_, HumanMessage() as prompt] if prompt.name != _AUTHOR:
-                return {"messages": [HumanMessage(self.gate.prompt(prompt.text), name=_AUTHOR)]}
-        return None
+        return at_once(_begin(self._thread(blocks=True), state))
+
+    async def abefore_agent(self, state: Any, runtime: object) -> Update:
+        return await _begin(self._thread(), state)
 
     @hook_config(can_jump_to=["model"])
     def after_model(self, state: Any, runtime: object) -> Update:
-        self.gate.settle()
-        last = state["messages"][-1]
-        if isinstance(last, AIMessage) and not last.tool_calls and (reason := self.gate.stop()):
-            return {"messages": [HumanMessage(reason, name=_AUTHOR)], "jump_to": "model"}
-        return None
-
-    def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
-    ) -> Result:
-        gate, call = self.gate, _call(request)
-        if call.tool in self._own:
-            return _conclude(gate, call, _move(gate)(call).result())
-        if not (verdict := gate.before(call)):
-            return _message(call, told(verdict), allowed=False)
-        try:
-            result = handler(request)
-        finally:
-            news = gate.after(call)
-        return _with_news(result, joined(verdict.to_agent, news))
-
-    async def abefore_agent(self, state: Any, runtime: object) -> Update:
-        return await asyncio.to_thread(self.before_agent, state, runtime)
+        return at_once(_hold(self._thread(blocks=True), state))
 
     @hook_config(can_jump_to=["model"])
     async def aafter_model(self, state: Any, runtime: object) -> Update:
-        return await asyncio.to_thread(self.after_model, state, runtime)
+        return await _hold(self._thread(), state)
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Output]
+    ) -> Output:
+        async def run(request: ToolCallRequest) -> Output:
+            return handler(request)
+
+        return at_once(self._call(self._thread(blocks=True), request, run))
 
     async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
-    ) -> Result:
-        gate, call = self.gate, _call(request)
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Output]]
+    ) -> Output:
+        return await self._call(self._thread(), request, handler)
+
+    def _thread(self, blocks: bool = False) -> Gate:
+        thread = get_config().get("configurable", {}).get("thread_id")
+        return evolve(self._gate, session=None if thread is None else str(thread), blocks=blocks)
+
+    async def _call(
+        self,
+        gate: Gate,
+        request: ToolCallRequest,
+        run: Callable[[ToolCallRequest], Awaitable[Output]],
+    ) -> Output:
+        given, tool = request.tool_call, request.tool
+        call = call_of(given["name"], given["args"], given["id"], tool.args if tool else {})
         if call.tool in self._own:
-            return await asyncio.to_thread(_conclude, gate, call, await _move(gate)(call))
-        if not (verdict := await asyncio.to_thread(gate.before, call)):
+            return await _move(gate, call)
+        if getattr(tool and tool.args_schema, "__name__", "") == "_ShellToolInput":
+            call, request = await gate.off_loop(lambda: _in_its_directory(call, request))
+        if not (verdict := await _admit(gate, call, self._pauses)):
             return _message(call, told(verdict), allowed=False)
         try:
-            result = await handler(request)
-        finally:
-            news = await asyncio.to_thread(gate.after, call)
-        return _with_news(result, joined(verdict.to_agent, news))
+            output = await run(request)
+        except GraphBubbleUp:
+            raise  # the tool itself has paused, and will run again
+        except BaseException:
+            await gate.after(call, None, failed=True)
+            raise
+        message = _message_in(output, call)
+        failed = message is not None and message.status == "error"
+        news = joined(verdict.to_agent, await gate.after(call, _value(message), failed))
+        if news and message and isinstance(message.content, str):
+            message.content = joined(message.content, news)
+        elif news and message:
+            message.content = [*message.content, {"type": "text", "text": news}]
+        return output
 
 
-def _call(request: ToolCallRequest) -> ToolCall:
-    call = ToolCall(request.tool_call["name"], request.tool_call["args"], request.tool_call["id"])
-    return call.with_defaults(request.tool.args if request.tool else {})
+async def _begin(gate: Gate, state: Any) -> Update:
+    match state["messages"]:
+        case [*_, HumanMessage() as prompt] if prompt.name != _AUTHOR:
+            if briefing := await gate.prompt(prompt.text):
+                return {"messages": [HumanMessage(briefing, name=_AUTHOR)]}
+    return None
 
 
-def _move(gate: Gate) -> Any:
-    """A task's result is checkpointed, so a resumed run answers the very request that was shown."""
+async def _hold(gate: Gate, state: Any) -> Update:
+    gate.settle()
+    last = state["messages"][-1]
+    if isinstance(last, AIMessage) and not last.tool_calls and (reason := await gate.stop()):
+        return {"messages": [HumanMessage(reason, name=_AUTHOR)], "jump_to": "model"}
+    return None
 
-    def seedfsm_move(call: ToolCall) -> Any:
-        return json.loads(json.dumps(asdict(gate.move(call))))
 
-    return task(seedfsm_move)
+async def _once(gate: Gate, judge: Callable[[], Awaitable[Verdict]]) -> dict[str, Any]:
+    """A resumed run starts the call again. A task's result is checkpointed, so this is not."""
+
+    async def awaited() -> Any:
+        return json.loads(json.dumps(asdict(await judge())))
+
+    def blocking() -> Any:
+        return at_once(awaited())
+
+    function: Any = blocking if gate.blocks else awaited
+    future = task(name="seedfsm_verdict")(function)()
+    return dict(future.result() if gate.blocks else await future)
 
 
-def _conclude(gate: Gate, call: ToolCall, verdict: dict[str, Any]) -> ToolMessage:
+async def _move(gate: Gate, call: Call) -> ToolMessage:
+    verdict = await _once(gate, lambda: gate.move(call))
     if request := verdict["request"]:
-        answered = gate.answer(request["id"], interrupt(request))
-        return _message(call, answered, allowed=True)
+        answer = await gate.answer(request["id"], request["approve"], Choice.of(interrupt(request)))
+        return _message(call, (await gate.reported(answer)).to_agent, allowed=True)
     return _message(call, verdict["to_agent"], verdict["allowed"])
 
 
-def _message(call: ToolCall, text: str, allowed: bool) -> ToolMessage:
+async def _admit(gate: Gate, call: Call, pauses: bool) -> Verdict:
+    """Judge a call, and pause for each approval that it needs."""
+    if not pauses and not (plain := await gate.before(call)).request:
+        return plain  # which spares a checkpoint
+    while request := (verdict := await _once(gate, lambda: gate.before(call)))["request"]:
+        choice = Choice.of(interrupt(request))
+        answer = await _once(
+            gate, partial(gate.answer_call, request["id"], request["approve"], choice)
+        )
+        if not answer["allowed"]:
+            verdict = answer
+            break
+    return Verdict(verdict["allowed"], verdict["reason"], to_agent=verdict["to_agent"])
+
+
+def _in_its_directory(call: Call, request: ToolCallRequest) -> tuple[Call, ToolCallRequest]:
+    """LangChain's shell keeps its directory from call to call, so it is asked where it is."""
+    command, shell = call.arguments.get("command"), request.state.get("shell_session_resources")
+    if command is None:
+        return evolve(call, arguments={**call.arguments, "command": ""}), request  # a restart
+    if shell is None or not isinstance(command, str):
+        return call, request
+    try:
+        cwd = shell.session.execute("command pwd -P", timeout=10).output.removesuffix("\n")
+    except RuntimeError:
+        return call, request  # the shell has exited, and the call will fail
+    # Another call of this turn may change the directory before this one runs.
+    pinned = f"[ . -ef {shlex.quote(cwd)} ] || cd {shlex.quote(cwd)} || exit\n{command}"
+    arguments = {**request.tool_call["args"], "command": pinned}
+    return evolve(call, cwd=cwd), request.override(
+        tool_call=request.tool_call | {"args": arguments}
+    )
+
+
+def _message(call: Call, text: str, allowed: bool) -> ToolMessage:
     status = "success" if allowed else "error"
     return ToolMessage(text, name=call.tool, tool_call_id=call.id, status=status)
 
 
-def _with_news(result: Result, news: str) -> Result:
-    update = result.update if isinstance(result, Command) else {"messages": [result]}
-    for message in update.get("messages", ()) if news and isinstance(update, dict) else ():
-        if isinstance(message, ToolMessage) and isinstance(message.content, str):
-            message.content = joined(message.content, news)
-        elif isinstance(message, ToolMessage):
-            message.content = [*message.content, {"type": "text", "text": news}]
-    return result
+def _message_in(output: Output, call: Call) -> ToolMessage | None:
+    update = output.update if isinstance(output, Command) else {"messages": [output]}
+    messages = update.get("messages", ()) if isinstance(update, dict) else ()
+    own = (m for m in messages if isinstance(m, ToolMessage) and m.tool_call_id == call.id)
+    return next(own, None)
+
+
+def _value(message: ToolMessage | None) -> object:
+    """What the tool returned. An MCP tool's text comes in blocks."""
+    if message is None:
+        return None
+    has_blocks = any(isinstance(part, dict) for part in message.content)
+    return str(message.text) if has_blocks else message.content

@@ -1,38 +1,45 @@
-"""Pydantic AI: a capability. A question is a deferred call that needs approval."""
+"""Pydantic AI: a capability. A request is a deferred call that needs approval."""
 
-from asyncio import to_thread
-from typing import Any
+import copy
+from collections.abc import Mapping
+from typing import Any, Self
 
 from attrs import asdict, evolve
 from pydantic_ai import (
     ApprovalRequired,
+    CallDeferred,
     DeferredToolRequests,
     FunctionToolset,
     RunContext,
     ToolFailed,
+    ToolReturn,
 )
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 
-from seedfsm.adapters.gate import Gate, Notify, ToolCall, joined, told
+from seedfsm.adapters.gate import Choice, Gate, Notify, as_data, joined, log_notice, told
 from seedfsm.engine.agent_tools import ASK
+from seedfsm.engine.events import Call
 from seedfsm.engine.governor import Governor
+from seedfsm.engine.governors import Governors
 
 
 class SeedCapability(AbstractCapability[Any]):
-    """The agent's `output_type` must include `DeferredToolRequests`.
+    """Put it last, so that it judges calls as they will run.
 
-    Put it last, so that it judges calls as they will run. Each conversation is a session.
+    If the spec has questions or approvals, `output_type` must include `DeferredToolRequests`.
     """
 
-    def __init__(self, governor: Governor, *, to_operator: Notify) -> None:
+    def __init__(self, governor: Governor | Governors, *, to_operator: Notify = log_notice) -> None:
         self._gate = Gate(governor, to_operator)
         self._own = self._gate.tools()
-        self._running: dict[tuple[str | None, str | None], ToolCall] = {}
-        self._stopped: set[str | None] = set()  # runs that were allowed to end
+        self._running: dict[str | None, Call] = {}
+        self._stopped = False  # the run was allowed to end
 
-    def gate(self, ctx: RunContext[Any]) -> Gate:
-        return evolve(self._gate, session=ctx.conversation_id or self._gate.session)
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        own = copy.copy(self)
+        own._gate, own._running = evolve(self._gate, session=ctx.conversation_id), {}
+        return own
 
     def get_toolset(self) -> FunctionToolset[Any]:
         return FunctionToolset(list(self._own.values()))
@@ -41,58 +48,93 @@ class SeedCapability(AbstractCapability[Any]):
         if ctx.prompt is not None:
             parts = [ctx.prompt] if isinstance(ctx.prompt, str) else ctx.prompt
             text = joined(*(part for part in parts if isinstance(part, str)))
-            ctx.enqueue(await to_thread(self.gate(ctx).prompt, text))
+            _tell(ctx, await self._gate.prompt(text))
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
     ) -> ModelResponse:
-        self.gate(ctx).settle()
+        self._gate.settle()
         parts = (part for message in ctx.messages for part in message.parts)
         ended = {part.tool_call_id for part in parts if isinstance(part, ToolReturnPart)}
-        await to_thread(self.gate(ctx).dismiss, ended.__contains__)
+        await self._gate.dismiss(ended.__contains__)
         tools = {tool.name for tool in request_context.model_request_parameters.function_tools}
-        goes_on = any(call.tool_name in tools for call in response.tool_calls)
-        if not goes_on and (reason := await to_thread(self.gate(ctx).stop)):
-            ctx.enqueue(reason)
-        elif not goes_on:
-            self._stopped.add(ctx.run_id)
+        if not any(call.tool_name in tools for call in response.tool_calls):
+            _tell(ctx, reason := await self._gate.stop())
+            self._stopped = not reason
         return response
 
     async def after_run(self, ctx: RunContext[Any], *, result: Any) -> Any:
         """A streamed run, or one whose result came beside a call, ends without being held."""
-        if ctx.run_id not in self._stopped and not isinstance(result.output, DeferredToolRequests):
-            await to_thread(self.gate(ctx).end)
-        self._stopped.discard(ctx.run_id)
+        if not self._stopped and not isinstance(result.output, DeferredToolRequests):
+            await self._gate.end()
         return result
 
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any
     ) -> Any:
-        gate, ours = self.gate(ctx), ToolCall(call.tool_name, args, call.tool_call_id)
-        if ours.tool == ASK and ctx.tool_call_approved:
-            return await to_thread(gate.approve, ours)
-        if ours.tool in self._own:
-            verdict = await to_thread(gate.move, ours)
-            if verdict.request:
-                raise ApprovalRequired(asdict(verdict.request))
-            if not verdict:
-                raise ToolFailed(verdict.to_agent)
-            return verdict.to_agent
+        if call.tool_name in self._own:
+            return await self._move(ctx, Call(call.tool_name, args, id=call.tool_call_id))
         try:
             return await handler(args)
+        except ApprovalRequired, CallDeferred:
+            self._running.pop(call.tool_call_id, None)  # the tool has paused, so it has no result
+            raise
         finally:
-            ran = self._running.pop((ctx.run_id, ours.id), None)
-            if ran and (news := await to_thread(gate.after, ran)):
-                ctx.enqueue(news)
+            await self._ended(ctx, call, None, failed=True)
 
     async def before_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any
     ) -> Any:
         """Judged here and not in the wrapper, since other capabilities alter arguments here."""
-        ours = ToolCall(call.tool_name, args, call.tool_call_id)
-        if not (verdict := await to_thread(self.gate(ctx).before, ours)):
+        ours = Call(call.tool_name, as_data(args), id=call.tool_call_id)
+        if ctx.tool_call_approved:
+            verdict = await self._gate.approved(ours, _choice(ctx))
+        else:
+            verdict = await self._gate.before(ours)
+        if verdict.request:
+            raise ApprovalRequired(asdict(verdict.request))
+        if not verdict:
             raise ToolFailed(told(verdict))
-        if verdict.to_agent:
-            ctx.enqueue(verdict.to_agent)
-        self._running[ctx.run_id, ours.id] = ours
+        _tell(ctx, verdict.to_agent)
+        self._running[ours.id] = ours
         return args
+
+    async def after_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, result: Any
+    ) -> Any:
+        await self._ended(ctx, call, result.return_value if type(result) is ToolReturn else result)
+        return result
+
+    async def on_tool_execute_error(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, error: Exception, **_: Any
+    ) -> Any:
+        """Told here, since another capability may turn the error into a result."""
+        await self._ended(ctx, call, None, failed=True)
+        raise error
+
+    async def _ended(
+        self, ctx: RunContext[Any], call: ToolCallPart, value: object, failed: bool = False
+    ) -> None:
+        if ran := self._running.pop(call.tool_call_id, None):
+            _tell(ctx, await self._gate.after(ran, value, failed))
+
+    async def _move(self, ctx: RunContext[Any], call: Call) -> str:
+        if call.tool == ASK and ctx.tool_call_approved:
+            return await self._gate.answer_question(call, _choice(ctx))
+        verdict = await self._gate.move(call)
+        if verdict.request:
+            raise ApprovalRequired(asdict(verdict.request))
+        if not verdict:
+            raise ToolFailed(verdict.to_agent)
+        return verdict.to_agent
+
+
+def _choice(ctx: RunContext[Any]) -> Choice:
+    """The metadata of an approval may say who gave it."""
+    given = ctx.tool_call_metadata
+    return Choice.of({**given, "label": True} if isinstance(given, Mapping) else True)
+
+
+def _tell(ctx: RunContext[Any], news: str) -> None:
+    if news:
+        ctx.enqueue(news)

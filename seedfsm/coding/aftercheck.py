@@ -20,6 +20,7 @@ from pathlib import Path
 from attrs import asdict, evolve, frozen
 
 from seedfsm.coding.context import ProjectContext
+from seedfsm.coding.events import Done
 from seedfsm.coding.facts import path_facts
 from seedfsm.coding.git import Git, split
 from seedfsm.coding.kept import Unseen
@@ -100,7 +101,9 @@ def observe(context: ProjectContext, moment: Moment) -> Iterator[Attempt]:
     if moment is not Moment.ARRIVAL or TRIGGER not in context.spec.events:
         return
     ended = [each for each in running if each.session == context.session]
-    if isinstance(event, events.CallEnd) and event.id is not None:
+    if isinstance(event, Done) and event.background:
+        ended = []  # it is checked with each later call, and when the turn ends
+    elif isinstance(event, events.CallEnd) and event.id is not None:
         ended = [each for each in ended if each.call in (event.id, None)]
     others = tuple(each for each in running if each not in ended)
     if isinstance(event, events.Prompt | events.SessionStart):

@@ -2,12 +2,12 @@
 
 A script is a generator. It yields a `tool(...)` call, a list of calls for one turn, or a closing
 text, and is sent all that the model was told since.
-`operator` is given each question's text and says whether to approve it.
+`operator` is given each request's text. It says whether to approve it, or else who approves it, as
+`{"by": …, "roles": …}`.
 """
 
 import asyncio
 import itertools
-import json
 import subprocess
 from pathlib import Path
 
@@ -58,6 +58,9 @@ class Run:
     asked: list = field(factory=list)
     notices: list = field(factory=list)
     finished: bool = False
+    functions: list = field(factory=list)  # the tools, in place of `own_tools`
+    conversation: str = "t1"
+    prompt: str = "Go."
     _script: object = None
 
     holds_turns = True
@@ -92,6 +95,9 @@ class Run:
             self.finished = True
             return "Done."
 
+    def tools(self):
+        return self.functions or own_tools(self.root)
+
     def decide(self, question):
         self.asked.append(question)
         return self.operator(question)
@@ -106,6 +112,8 @@ def _since(messages, is_models):
 
 
 class LangChain(Run):
+    others = ()
+
     def agent(self, checkpointer):
         from langchain.agents import create_agent
         from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
@@ -132,29 +140,34 @@ class LangChain(Run):
 
         return create_agent(
             Model(messages=iter(())),
-            own_tools(self.root),
-            middleware=[SeedMiddleware(self.governor, to_operator=self.notices.append)],
+            self.tools(),
+            middleware=[
+                *self.others,
+                SeedMiddleware(self.governor, to_operator=self.notices.append),
+            ],
             checkpointer=checkpointer,
         )
 
     def invoke(self, agent, given):
-        return agent.invoke(given, {"configurable": {"thread_id": "t1"}})
+        return agent.invoke(given, {"configurable": {"thread_id": self.conversation}})
 
     def loop(self):
         from langgraph.checkpoint.memory import InMemorySaver
         from langgraph.types import Command
 
         agent = self.agent(InMemorySaver())
-        result = self.invoke(agent, {"messages": "Go."})
+        result = self.invoke(agent, {"messages": self.prompt})
         while "__interrupt__" in result:
-            request = result["__interrupt__"][0].value
-            label = request["approve"] if self.decide(request["text"]) else "Reject"
-            result = self.invoke(agent, Command(resume=label))
+            pause = result["__interrupt__"][0]
+            choice = self.decide(pause.value["text"])
+            label = pause.value["approve"] if choice else "Reject"
+            answer = {"label": label, **choice} if isinstance(choice, dict) else label
+            result = self.invoke(agent, Command(resume={pause.id: answer}))
 
 
 class AsyncLangChain(LangChain):
     def invoke(self, agent, given):
-        return asyncio.run(agent.ainvoke(given, {"configurable": {"thread_id": "t1"}}))
+        return asyncio.run(agent.ainvoke(given, {"configurable": {"thread_id": self.conversation}}))
 
 
 class PydanticAI(Run):
@@ -176,18 +189,20 @@ class PydanticAI(Run):
 
         agent = Agent(
             FunctionModel(model),
-            tools=own_tools(self.root),
+            tools=self.tools(),
             output_type=[str, DeferredToolRequests],
             capabilities=[
                 *self.others,
                 SeedCapability(self.governor, to_operator=self.notices.append),
             ],
         )
-        result = asyncio.run(agent.run("Go."))
+        result = asyncio.run(agent.run(self.prompt, conversation_id=self.conversation))
         while isinstance(result.output, DeferredToolRequests):
             asked = result.output.metadata
+            choices = {id: self.decide(request["text"]) for id, request in asked.items()}
             answers = DeferredToolResults(
-                approvals={id: self.decide(request["text"]) for id, request in asked.items()}
+                approvals={id: c if hasattr(c, "kind") else bool(c) for id, c in choices.items()},
+                metadata={id: c for id, c in choices.items() if isinstance(c, dict)},
             )
             history = m.ModelMessagesTypeAdapter.validate_json(result.all_messages_json())
             result = asyncio.run(agent.run(message_history=history, deferred_tool_results=answers))
@@ -199,6 +214,19 @@ class OpenAIAgents(Run):
 
     def loop(self):
         asyncio.run(self._loop())
+
+    def choose(self, item):
+        """An approval in the SDK names nobody, so each person answers the governor itself."""
+        governor = self.governor
+        governor = governor if hasattr(governor, "resolve") else governor[self.conversation]
+        choice = True
+        while request := next((r for r in governor.requests if r.call == item.call_id), None):
+            choice = self.decide(request.text)
+            if not isinstance(choice, dict) or not governor.resolve(
+                request.id, request.approve, **choice
+            ):
+                break
+        return choice
 
     async def _loop(self):
         import agents
@@ -217,14 +245,17 @@ class OpenAIAgents(Run):
             "coder",
             instructions="Be brief.",
             model=ScriptedModel([ModelStep.respond(respond)] * 50),
-            tools=[agents.function_tool(each) for each in own_tools(self.root)],
+            tools=[agents.function_tool(each) for each in self.tools()],
         )
-        agent = govern(plain, self.governor, to_operator=self.notices.append)
-        result = await agents.Runner.run(agent, "Go.", max_turns=50)
+        agent = govern(
+            plain, self.governor, to_operator=self.notices.append, session=self.conversation
+        )
+        result = await agents.Runner.run(agent, self.prompt, max_turns=50)
         while result.interruptions:
             state = await agents.RunState.from_string(agent, result.to_state().to_string())
             for item in state.get_interruptions()[: 1 if self.always else None]:
-                if self.decide(json.loads(item.arguments)["question"]):
+                choice = self.choose(item)
+                if choice:
                     state.approve(item, always_approve=self.always)
                 else:
                     state.reject(item)
@@ -272,4 +303,4 @@ class ClaudeAgentSDK(Run):
         ).opening
 
 
-FRAMEWORKS = [LangChain, AsyncLangChain, PydanticAI, OpenAIAgents, ClaudeAgentSDK]
+IN_PROCESS = [LangChain, AsyncLangChain, PydanticAI, OpenAIAgents]

@@ -7,20 +7,22 @@ import subprocess
 import pytest
 from attrs import evolve
 
-from seedfsm import Fire, Governor, InputError, Prompt, init_project, open_project
-from seedfsm.adapters.gate import Gate, ToolCall
+from seedfsm import Call, Fire, Governor, InputError, Prompt, init_project, open_project
+from seedfsm.adapters.gate import Gate, at_once
 from tests.adapters.frameworks import (
-    FRAMEWORKS,
+    IN_PROCESS,
     TOOLS,
     AsyncLangChain,
     ClaudeAgentSDK,
     LangChain,
     OpenAIAgents,
     PydanticAI,
+    own_tools,
 )
 from tests.clients import tool
 from tests.repo import BETTER, BODY, BROKEN, GOOD, HOOK
 
+FRAMEWORKS = [*IN_PROCESS, pytest.param(ClaudeAgentSDK, marks=pytest.mark.slow)]
 GMODE, LOCK = "[GMODE]" + BODY, "[PLUGIN-LOCK] a" + BODY
 
 
@@ -34,17 +36,17 @@ def project(ungoverned):
 @pytest.fixture(params=FRAMEWORKS, ids=lambda framework: framework.__name__)
 def run(request, project):
     governor = open_project(project.root, tools=TOOLS)
-    handle, on_the_loop = governor.handle, []
+    update, on_the_loop = governor.store.update, []
 
-    def watched(event):
+    def watched(change):
         try:
             asyncio.get_running_loop()
-            on_the_loop.append(event)
+            on_the_loop.append(change)
         except RuntimeError:
             pass
-        return handle(event)
+        return update(change)
 
-    governor.handle = watched
+    governor.store.update = watched
     yield request.param(project.root, governor)
     assert not on_the_loop
 
@@ -71,10 +73,10 @@ def test_the_ceremony(run, project):
         yield run.ask(LOCK)
         yield run.read(HOOK)
         yield run.write(HOOK, BETTER)
-        assert "The tests of a pass" in (yield run.fire("close_lock"))
+        assert "Committed as" in (yield run.fire("close_lock"))
 
     run.play(script)
-    assert "Phase idle" in run.opening and "fire_NAME" in run.opening
+    assert "Phase idle" in run.opening and "fire_advance" in run.opening
     assert len(run.asked) == 3
     assert project.committed() == [HOOK] and project.text(HOOK) == BETTER
     assert project.status["lock"] is None
@@ -150,7 +152,7 @@ def test_a_question_without_a_prefix_pauses_nothing(framework, tmp_path):
     assert not run.asked
 
 
-@pytest.mark.parametrize("framework", [LangChain, AsyncLangChain, PydanticAI, OpenAIAgents])
+@pytest.mark.parametrize("framework", IN_PROCESS)
 def test_a_tool_that_fails_is_still_checked(framework, project):
     project.put("tidy.sh", f"echo >> {HOOK}; exit 1\n")
     run = framework(project.root, open_project(project.root, tools=TOOLS))
@@ -202,6 +204,37 @@ def test_openai_tools_that_take_no_guardrails_are_turned_down():
         govern(agent, Governor(), to_operator=print)
 
 
+def test_an_openai_sandbox_agent_is_turned_down():
+    from agents.sandbox import SandboxAgent
+
+    from seedfsm.adapters.openai_agents import govern
+
+    with pytest.raises(InputError, match="SandboxAgent"):
+        govern(SandboxAgent("coder"), Governor())
+
+
+@pytest.mark.parametrize("framework", [LangChain, AsyncLangChain])
+def test_langchains_shell_is_judged_in_the_directory_that_it_keeps(framework, project):
+    from langchain.agents.middleware import ShellToolMiddleware
+
+    run = framework(project.root, open_project(project.root, tools=TOOLS))
+    run.others, run.functions = [ShellToolMiddleware(project.root)], own_tools(project.root)[:1]
+    project.go_to("execute")
+    enter, write = run.shell("cd .claude/plugins/a/hooks"), run.shell("echo x > guard.sh")
+
+    def script():
+        yield enter
+        assert f"refused write.code {HOOK}" in (yield write)
+        assert "restarted" in (yield tool("shell", restart=True))
+        yield [enter, write]  # the write is judged either before or after the `cd` has run
+        yield tool("shell", restart=True)
+        yield write
+
+    run.play(script)
+    assert (project.text(HOOK), project.text("guard.sh")) == (GOOD, "x\n")
+
+
+@pytest.mark.slow
 def test_a_claude_skills_inline_command_is_judged(project):
     skill = "---\ndescription: Tidy\nallowed-tools: Bash\n---\n!`touch src/new.py`\n"
     project.put(".claude/skills/tidy/SKILL.md", skill)
@@ -212,9 +245,6 @@ def test_a_claude_skills_inline_command_is_judged(project):
 
     run.play(script)
     assert not (project.root / "src/new.py").exists()
-
-
-IN_PROCESS = [LangChain, AsyncLangChain, PydanticAI, OpenAIAgents]
 
 
 @pytest.mark.parametrize("framework", IN_PROCESS)
@@ -231,21 +261,21 @@ def test_no_call_closes_the_lock_on_another_of_its_turn(framework, closing, proj
         landed, still_open = project.text(HOOK) != GOOD, project.status["lock"] is not None
         assert (landed, project.status["breach"]) == (still_open, [])  # whichever came first
         if still_open:
-            assert "The tests of a pass" in (yield run.fire("close_lock"))
+            assert "Committed as" in (yield run.fire("close_lock"))
 
     run.play(script)
 
 
 def test_a_call_that_is_running_holds_up_its_own_session_only(project):
-    gate = Gate(open_project(project.root, tools=TOOLS), lambda _: None, "s1")
+    gate = Gate(open_project(project.root, tools=TOOLS), lambda _: None, "s1", blocks=True)
     project.go_to("execute")
-    write, move = ToolCall("tidy", {"path": "src/a.py"}, "1"), ToolCall("fire_advance", {}, "2")
-    assert gate.before(write) and gate.before(ToolCall("tidy", {"path": "src/b.py"}, "3"))
-    gate.after(write)
-    assert gate.move(move).cause == "overlapping"
-    assert evolve(gate, session="s2").move(move)
+    write, move = Call("tidy", {"path": "src/a.py"}, id="1"), Call("fire_advance", {}, id="2")
+    assert at_once(gate.before(write)) and at_once(gate.before(evolve(write, id="3")))
+    at_once(gate.after(write, "Written."))
+    assert at_once(gate.move(move)).cause == "overlapping"
+    assert at_once(evolve(gate, session="s2").move(move))
     gate.settle()
-    assert gate.move(move)
+    assert at_once(gate.move(move))
 
 
 @pytest.mark.parametrize("framework", IN_PROCESS)

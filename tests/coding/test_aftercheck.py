@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from seedfsm import Call, Done, Run
+from seedfsm import Call, Done, Run, Stop
 from seedfsm.coding import aftercheck
 from tests.repo import HOOK
 
@@ -114,6 +114,14 @@ def test_a_call_whose_end_is_never_told_is_checked_when_the_turn_ends(observing)
     observing.may_run("make")
     observing.put("built", "")
     assert "built" in observing.hook("Stop").notice
+
+
+def test_a_command_in_the_background_is_checked_until_the_turn_ends(observing):
+    governor = observing.governor
+    assert governor.handle(Run("make", id="1"))
+    governor.handle(Done("make", id="1", background=True))
+    observing.put("built", "")
+    assert "built" in governor.handle(Stop()).to_operator
 
 
 def test_a_change_inside_a_submodule_is_reported(observing):

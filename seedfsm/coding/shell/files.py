@@ -161,6 +161,3 @@ class Footprint:
                 return cwd
             cwd = posixpath.dirname(cwd)
         return UNTOLD
-
-
-Files = Footprint

@@ -68,6 +68,3 @@ def _common(scopes: list[ShellState]) -> ShellState:
         first.cwd if all(scope.cwd == first.cwd for scope in scopes) else UNTOLD,
         {k: v for k, v in first.variables.items() if all(s.get(k) == v for s in scopes)},
     )
-
-
-Scope = ShellState
