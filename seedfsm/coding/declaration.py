@@ -27,6 +27,7 @@ class Coding(Domain):
         "plugin": "plugin?",
         "file": "file",
         "is_test": "bool",
+        "is_mapped": "bool",
         "words": "count",
         "plugin_exists": "bool",
         "has_tests": "bool",

@@ -1,13 +1,14 @@
 """The coding domain at run time. `Sketch` has no disk; `Project` is a real one."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 from seedfsm.coding import arguments, permits
 from seedfsm.coding.context import CodingContext
 from seedfsm.coding.disk import Disk
-from seedfsm.coding.events import Batch, Read
+from seedfsm.coding.events import Batch, Read, Run
 from seedfsm.coding.facts import plugin_facts
 from seedfsm.coding.surfaces import Atlas, Places
 from seedfsm.coding.tables import Tool, tables
@@ -20,6 +21,7 @@ from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.terms import Value
 
+_FIRE = re.compile(r"\bseedfsm\W{1,8}fire\W{1,8}(\w+)")
 _OF_NO_FILE: Record = {
     "file": None,
     "is_test": False,
@@ -55,6 +57,9 @@ class CodingRuntime[C: CodingContext](Runtime[C]):
     def fact(self, context: C, name: str) -> Value:
         if name in self.facts:
             return self.facts[name](context)
+        if name == "is_mapped":
+            tool = context.event.tool if isinstance(context.event, Call) else None
+            return tool in self.tools or tool in tables(context.spec).tools
         return {**_OF_NO_FILE, **plugin_facts(context.atlas, None)}[name]
 
     def argument(self, context: C, fact: str, text: str) -> tuple[Record, str] | None:
@@ -65,6 +70,16 @@ class CodingRuntime[C: CodingContext](Runtime[C]):
         if isinstance(event, Call):
             event = self.acts(event, lambda: context.spec)
         return permits.needs(context, event)
+
+    def announced(self, context: C) -> str | None:
+        event = context.event
+        if isinstance(event, Call) and event.tool not in self.tools and "seedfsm" in event.tool:
+            return str(event.arguments.get("trigger"))
+        if isinstance(event, Call):
+            event = self.acts(event, lambda: context.spec)
+        acts = event.actions if isinstance(event, Batch) else (event,)
+        fired = (_FIRE.search(each.command) for each in acts if isinstance(each, Run))
+        return next((found[1] for found in fired if found), None)
 
     def may_write(self, call: Call, spec: Callable[[], Spec]) -> bool | None:
         actions = self.acts(call, spec).actions

@@ -243,7 +243,7 @@ def test_an_approval_that_cannot_be_carried_out_is_journaled(repo):
     repo.ask(text, "c")
     repo.put(".git/HEAD", "damaged")
     repo.answer(text, "Unlock plugin", "c")
-    assert repo.journal[-1]["verdict"] == "failed", repo.journal[-1]
+    assert "not a git repository" in repo.journal[-1]["evidence"]["error"]
 
 
 @pytest.mark.slow
