@@ -1,17 +1,13 @@
 """What the user's commits say about a file."""
 
 import functools
-import os
-from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from seedfsm.coding.git import Git, roots_of, split
+from seedfsm.coding.git import Git, split
 
 # `--ignore-missing` makes an unborn HEAD an empty history.
 _LOG = ("log", "--first-parent", "--no-show-signature", "--no-follow", "--ignore-missing")
 _USUAL_COMMITS = 32  # asking for fewer would only mean a second walk
-_INCOMING = ("MERGE_HEAD", "CHERRY_PICK_HEAD")
-_RECENT = 20  # entries of the reflog
 
 
 class History(Git):
@@ -36,46 +32,6 @@ class History(Git):
         git, last = self._last_change(path)
         edge = git._own_file("shallow")
         return edge.is_file() and (not last or last in edge.read_text().split())
-
-    def matching_head(self, paths: Collection[str]) -> set[str]:
-        """Those of the paths that are on disk as they are in HEAD, or absent from both. While a
-        merge or a cherry-pick waits, the commit that is coming in counts as HEAD does."""
-        roots = roots_of(paths)
-        # A file marked assume-unchanged or skip-worktree looks clean whatever it holds.
-        index = {each.path: each.tag for each in self._index(roots)}
-        dirty = self._less_incoming(self.dirty(*roots), roots)
-        clean = {path for path, tag in index.items() if tag == "H" and path not in dirty}
-        # So does an ignored file, and one in a submodule that is not checked out.
-        unknown = [path for path in paths if path not in index and path not in dirty]
-        absent = {path for path in unknown if not os.path.lexists(self.root / path)}
-        found = clean.intersection(paths) | (absent - self.would_ignore(absent))
-        for prefix, git, inner in self._by_repository(paths):
-            if prefix:
-                found -= {prefix + path for path in inner}
-                if prefix[:-1] in clean:  # it is at the commit that HEAD records for it
-                    found |= {prefix + path for path in {".git", *git.matching_head(inner)}}
-        return found.intersection(paths)
-
-    def uncommitted(self, blobs: Mapping[str, str]) -> set[str]:
-        """The paths whose blob is in none of the commits that HEAD has lately been at."""
-        left, roots = set(blobs), roots_of(blobs)
-        recent = self._run("rev-list", "-g", f"-{_RECENT}", "HEAD", "--", ok=(0, 128)).split()
-        for commit in dict.fromkeys(recent):
-            for line in split(self._run("ls-tree", "-rz", commit, "--", *roots)) if left else ():
-                about, _, path = line.partition("\t")
-                if path in left and about.endswith(blobs[path]):
-                    left.remove(path)
-        return left
-
-    def _less_incoming(self, dirty: dict[str, str], roots: list[str]) -> Collection[str]:
-        """The dirty files, less those that were taken whole from the commit that is coming in."""
-        staged = {path for path, code in dirty.items() if code in ("M ", "A ", "D ")}
-        for incoming in _INCOMING if staged else ():
-            if self._own_file(incoming).is_file():
-                flags = ("--cached", "--name-only", "--relative", "-z")
-                differing = split(self._run("diff-index", *flags, incoming, "--", *roots))
-                return dirty.keys() - staged.difference(differing)
-        return dirty
 
     def _last_change(self, path: str) -> tuple[History, str]:
         [(_, git, inner)] = self._by_repository([path])

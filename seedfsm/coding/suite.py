@@ -302,8 +302,3 @@ def _is_misread(script: bytes) -> bool:
     """Bash would reject a first line such as `set -e`, go on, and let a failing test pass."""
     marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     return script.startswith(marks) or script.partition(b"\n")[0].endswith(b"\r")
-
-
-def test_files(atlas: Atlas, files: Iterable[str]) -> list[str]:
-    kinds = tables(atlas.spec).suite.kinds().values()
-    return [path for path in files if any(atlas.matches(patterns, path) for patterns in kinds)]
