@@ -6,6 +6,7 @@ Running it again keeps the state and the seal, renews the wiring, and guards wha
 
 import argparse
 import os
+import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from seedfsm.coding import suite, survey
 from seedfsm.coding.install import init, site_for
 from seedfsm.coding.site import SPEC_FILE
 from seedfsm.coding.surfaces import Atlas
-from seedfsm.core.text import counted, one_line
+from seedfsm.core.text import counted, listing, one_line
 from seedfsm.harnesses.doctor import settings
 from seedfsm.harnesses.doctor.checks import Level
 from seedfsm.harnesses.harness import NAMES, harness_named
@@ -76,7 +77,10 @@ def _table(atlas: Atlas, plugins: list[survey.Guarded]) -> str:
         if not plugin.runs:
             return "your review of the diff" if "review_plugin" in events else "getting a test"
         programs = dict.fromkeys(run.runner for run in plugin.runs)
-        return _lines([f"passing its tests ({', '.join(programs)})", *plugin.tests])
+        folders = dict.fromkeys(posixpath.join(posixpath.dirname(p), "") for p in plugin.tests)
+        return f"passing its tests ({', '.join(programs)})" + f" in {listing(folders, 1)}" * bool(
+            folders
+        )
 
     rows = [(one_line(each.name), _lines(each.paths), landing(each)) for each in plugins]
     return tabulate(rows, ["plugin", "files", "a change lands by"], disable_numparse=True)

@@ -38,6 +38,7 @@ class Discovery:
     watch: Watch
     wired: list[Wired] = field(factory=list)
     unguarded: dict[str, str] = field(factory=dict)
+    _scripts: set[str] = field(factory=set, init=False)  # those that are wired
 
     @property
     def document(self) -> CodingDocument:
@@ -117,6 +118,7 @@ class Discovery:
             self._add_directory(directory, why)
         name = self.atlas.owner(path) or self._free_name(PurePosixPath(path).stem, path)
         self._guard([path], why, name)
+        self._scripts.add(path)
         # What it loads from its own directory, or from one that is made for hooks, is part of it.
         scripts, near = [path], posixpath.dirname(path)
         for script in scripts if not wired.is_server and parts[0] not in _PRODUCT else ():
@@ -142,7 +144,9 @@ class Discovery:
             name = self.atlas.locate(path).plugin
             if name and not {"tests", "command"} & {*stated.get(name, ())}:
                 files.setdefault(name, []).append(path)
-        for name, (tests, command) in find_tests(self.atlas, self.git, files).items():
+        for name, (tests, command) in find_tests(
+            self.atlas, self.git, files, self._scripts
+        ).items():
             self._change(name, tests=tests, command=command)
 
     # Links

@@ -24,9 +24,9 @@ _BY_MANIFEST = {"go.mod": ("go", "test", "./..."), "Cargo.toml": ("cargo", "test
 
 
 def find_tests(
-    atlas: Atlas, git: Git, plugins: Mapping[str, Collection[str]]
+    atlas: Atlas, git: Git, plugins: Mapping[str, Collection[str]], wired: Collection[str]
 ) -> dict[str, tuple[Words, Words]]:
-    """For each plugin that has tests outside its directory: their globs, and their command."""
+    """For each plugin that has tests that the surfaces miss: their globs, and their command."""
     kinds = tables(atlas.spec).suite.kinds().items()
     candidates = {
         path: kind
@@ -37,13 +37,19 @@ def find_tests(
         and atlas.owner(path) is None
     }
     texts = {path: read_text(git.root / path) for path in candidates}
-    found = {name: _tests_of(atlas, name, files, texts) for name, files in plugins.items()}
+    found = {
+        name: [
+            *_tests_of(atlas, name, files, texts),
+            *(path for path in _tests_among(atlas, git.root, files) if path not in wired),
+        ]
+        for name, files in plugins.items()
+    }
     result = {}
     for name, tests in found.items():
         others = [test for other in found if other != name for test in found[other]]
         globs = dict.fromkeys(_glob(test, name, others) for test in tests)
         all_tests = {p: kind for p, kind in candidates.items() if atlas.matches((*globs,), p)}
-        inner = any(atlas.is_test(atlas.locate(path)) for path in plugins[name])
+        inner = any(p in tests or atlas.is_test(atlas.locate(p)) for p in plugins[name])
         if tests:
             result[name] = (*globs,), () if inner else _command(git.root, all_tests)
     return result
@@ -101,6 +107,18 @@ def _tests_of(
     by_script = re.compile("|".join(map(_path_pattern, scripts)))
     return list(filter(is_for_it, texts)) or [
         t for t, text in texts.items() if by_script.search(text)
+    ]
+
+
+def _tests_among(atlas: Atlas, root: Path, files: Collection[str]) -> list[str]:
+    """A plugin's own scripts that are named like tests, and that use another of its scripts."""
+    code = [p for p in files if not (p.endswith(_DATA) or atlas.is_test(atlas.locate(p)))]
+    named = [p for p in code if atlas.matches(tables(atlas.spec).suite.scripts, p)]
+    others = [_path_pattern(posixpath.basename(path)) for path in code if path not in named]
+    return [
+        path
+        for path in named
+        if not atlas.is_named(path) and any(re.search(p, read_text(root / path)) for p in others)
     ]
 
 

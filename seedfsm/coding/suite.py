@@ -200,6 +200,8 @@ def run_plugin(
     elif not has_run and not run.failures:
         run.failures.append(f"FAILED: no test was executed. {what_counts(atlas)}")
     expected = {*runnable(atlas, plugin, files), *_named_as_tests(atlas, plugin, files)}
+    scripts, own = tables(atlas.spec).suite.scripts, atlas.files_of(plugin, dict.fromkeys(files))
+    expected |= {path for path in own if atlas.matches(scripts, path) and not atlas.is_named(path)}
     # Of a command such as `make test` nobody can say which files it left out.
     if all(each.script or runners.runner_of(each.command) for each in planned):
         run.not_run.extend(sorted(expected - executed))

@@ -151,9 +151,20 @@ def test_tests_are_found_anywhere_with_their_runner(tmp_path, seed, test, text, 
 
 
 def test_a_wired_file_is_code_even_if_it_is_ignored_or_named_like_a_test(tmp_path, seed):
-    wired = [".claude/hooks/test-on-save.sh", ".claude/hooks/own.local.sh"]
+    wired = [".claude/hooks/test_on_save.py", ".claude/hooks/own.local.sh"]
     files = {SETTINGS: hooks(*wired), ".gitignore": "*.local.sh\n", **dict.fromkeys(wired, SCRIPT)}
     assert found(tmp_path, seed, files)["plugins"]["hooks"]["files"] == wired
+
+
+def test_a_script_named_like_a_test_is_one_only_if_it_tries_a_hook(tmp_path, seed):
+    files = {
+        ".claude/hooks/guard.sh": SCRIPT,
+        ".claude/hooks/test-on-save.sh": "npm test\n",
+        ".claude/hooks/test-guard.sh": "sh guard.sh\n",
+    }
+    assert found(tmp_path, seed, files)["plugins"] == {
+        "hooks": {"tests": [".claude/hooks/test-guard.sh"]}
+    }
 
 
 def test_links_and_scripts_outside_the_project_are_noted(tmp_path, seed):

@@ -52,7 +52,7 @@ def test_init_prints_how_each_plugin_lands(tmp_path):
     lines = [
         " ".join(line.split()) for line in project(tmp_path, files).cli("init").stdout.split("\n")
     ]
-    assert f"block-rm {WIRED} passing its tests (bash)" in lines
+    assert f"block-rm {WIRED} passing its tests (bash) in tests/" in lines
     assert "hooks .claude/hooks/ your review of the diff" in lines
 
 
