@@ -30,13 +30,15 @@ def run(args: argparse.Namespace) -> int:
         return 0
     if args.directory is None:
         raise InputError("name a directory to write to: seedfsm recover ID DIR")
-    files = {args.directory / path: entry for path, entry in vault.find(args.id).items()}
-    if taken := [str(path) for path in files if os.path.lexists(path)]:
+    files = vault.find(args.id)
+    targets = {name: args.directory / name for name in files}
+    if taken := [str(path) for path in targets.values() if os.path.lexists(path)]:
         raise InputError(f"nothing was written, because this exists already: {listing(taken)}")
     contents = {path: vault.data(entry) for path, entry in files.items()}
-    for path, entry in files.items():
-        write_file(path, entry.partition(" ")[0], contents[path])
-        print(one_line(str(path)))
+    for name, entry in files.items():
+        mode, permissions = entry.partition(" ")[0], vault.permissions(name, entry)
+        write_file(targets[name], mode, contents[name], permissions)
+        print(one_line(str(targets[name])))
     return 0
 
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Collection, Sequence
 
 from seedfsm.coding.context import ProjectContext
+from seedfsm.coding.provenance.edits import is_alike
 from seedfsm.coding.provenance.judge import Judge
 from seedfsm.coding.seal import Comparison
 from seedfsm.coding.site import SPEC_DIRECTORY
@@ -42,7 +43,7 @@ def lines(
         version = seal.version(sealed.get(path))
         if path not in sealed and context.atlas.is_unwatched(path):
             continue
-        if judge.is_alike(path, head, version):
+        if is_alike(context.atlas, path, head, version):
             continue
         if judge.is_tainted(path, tip, version, head):
             unapproved.append(path)

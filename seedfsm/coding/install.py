@@ -126,7 +126,7 @@ def is_sealed(site: Site) -> bool:
             return False
         if decode(ledger.snapshot).kept.get("seal"):
             return True
-    elif not Vault(site.vault).last_seal():
+    elif not Vault(site.vault, site.worktree).last_seal():
         return False
     raise StoreError(
         f"The store {site.database} is missing or has lost its seal."

@@ -4,6 +4,10 @@ import hashlib
 from collections import Counter
 from collections.abc import Set
 
+from seedfsm.coding.settings import is_equivalent
+from seedfsm.coding.surfaces import Atlas
+from seedfsm.coding.vault import EXECUTABLE, FILE
+
 ABSENT = b""
 REORDERED = "~"
 _MODE = 6  # digits
@@ -52,6 +56,16 @@ def includes(whole: Marks, edit: Marks) -> bool:
 def overlaps(whole: Marks, edit: Marks) -> bool:
     """A line that moved could be any line of the edit."""
     return REORDERED in whole or not whole.isdisjoint(edit)
+
+
+def is_alike(atlas: Atlas, path: str, old: Version, new: Version) -> bool:
+    """Whether two versions differ at most in a part of the file that is not guarded."""
+    if not (atlas.settings_name(path) or atlas.locate(path).front_matter):
+        return old == new
+    (old_mode, before), (new_mode, after) = parts(old), parts(new)
+    is_text = not any(content.startswith(b"\0") for content in (before, after))
+    is_plain = is_text and {old_mode.decode(), new_mode.decode()} <= {"", FILE, EXECUTABLE}
+    return old == new or (is_plain and is_equivalent(atlas, path, before, after))
 
 
 def _lines(of: Version) -> list[bytes]:

@@ -20,12 +20,11 @@ from seedfsm.coding.provenance.edits import (
     Version,
     digest,
     includes,
+    is_alike,
     marks,
     overlaps,
-    parts,
 )
 from seedfsm.coding.provenance.record import Findings, Pending, Unapproved
-from seedfsm.coding.settings import is_equivalent
 from seedfsm.coding.surfaces import Atlas
 
 
@@ -195,7 +194,7 @@ class Judge:
             base, theirs = at(self.commits.base(first, other), path), at(other, path)
             expected = self.commits.merged(base, old, theirs)
             own = (own - marks(base, theirs)) | (marks(theirs, new) - marks(base, old))
-        if new == expected or (expected is not None and self.is_alike(path, expected, new)):
+        if new == expected or (expected is not None and is_alike(self.atlas, path, expected, new)):
             return
         if not (
             self.copies_pending(path, first, new)
@@ -250,12 +249,6 @@ class Judge:
         edits = [edit for edit in self.findings.unapproved(path) if edit.commit]
         ancestors = self.commits.ancestors(tip, {edit.commit for edit in edits})
         return [edit for edit in edits if edit.commit in ancestors]
-
-    def is_alike(self, path: str, old: Version, new: Version) -> bool:
-        """Whether the two differ only in a part of the file that is not guarded."""
-        (old_mode, before), (new_mode, after) = parts(old), parts(new)
-        is_plain = all(mode in (b"", b"100644", b"100755") for mode in (old_mode, new_mode))
-        return is_plain and is_equivalent(self.atlas, path, before, after)
 
 
 def _during(spans: Sequence[Span], committer: str) -> Callable[[Commit], bool]:

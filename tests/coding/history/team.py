@@ -8,8 +8,8 @@ from pathlib import Path
 
 from attrs import define
 
-from seedfsm.coding.project import Project
 from seedfsm.coding.site import Site
+from seedfsm.harnesses.hook import _project
 from tests.repo import HOOK, OTHER_HOOK, Repo
 
 SLOTS = 6
@@ -65,8 +65,17 @@ class Checkout(Repo):
         closed = self.fire("close_lock")
         assert closed, closed.reason
 
+    @property
+    def project(self):
+        """The hook's own, so that the spec is not loaded again for each question."""
+        return _project(Site.require(self.root))
+
+    @property
+    def governor(self):
+        return self.project.governor()
+
     def sealed(self, path=HOOK):
-        project = Project(Site.require(self.root))
+        project = self.project
         entry = project.sealed()[1].get(path)
         return entry and project.vault.data(entry).decode()
 

@@ -23,7 +23,6 @@ from pathlib import Path
 from seedfsm.coding.site import Site
 from seedfsm.coding.vault import Vault
 from seedfsm.engine.snapshot import decode
-from seedfsm.store import SQLiteStore
 from tests.coding.history.team import SLOTS, Checkout, Team, edited, sed
 from tests.repo import HOOK, OTHER_HOOK
 
@@ -85,8 +84,7 @@ class Walk:
         self.known[here.root] = breach
 
     def kept(self):
-        store = SQLiteStore(Site.require(self.here.root).database)
-        return decode(store.read().snapshot).kept
+        return decode(self.here.project.store.read().snapshot).kept
 
     def is_agents(self, path):
         """Whether a difference is the agent's doing, or a conflict that someone must resolve."""
