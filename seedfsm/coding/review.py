@@ -105,7 +105,7 @@ class _Branch:
         self._fork = self._commits.base(tip, self._head)
         if not self._fork:
             raise InputError(
-                f"HEAD shares no commit with {base}. In CI, fetch the whole history (fetch-depth: 0)"
+                f"HEAD shares no commit with {base}. In CI, fetch all history (fetch-depth: 0)"
             )
         self._atlas = Atlas(self._spec(tip, base))
         roots = self._atlas.guarded_roots()
