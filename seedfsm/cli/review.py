@@ -62,7 +62,8 @@ def _blocks(found: BranchReview) -> Iterator[str]:
         "A close is how seedfsm commits a change that has passed its tests or its review. It leaves"
         " a trailer in the commit message. Anyone can type one, so the last column is only a claim."
     )
-    yield markdown_table(["file", "change", "plugin", "commits"], map(_change, found.changes))
+    rows = [_change(each) for each in found.changes]
+    yield markdown_table(["file", "change", "plugin", "commits"], rows)
     yield "## Tests"
     if found.runs:
         yield "This is the evidence: each run was made just now, on this branch's code."
