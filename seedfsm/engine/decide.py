@@ -139,15 +139,19 @@ def _waits_for_work(draft: Draft) -> bool:
     match draft.event:
         case events.Prompt():
             return False
-        case events.Fire(trigger) | events.Signal(trigger):
-            return not any(
-                draft.state[machine.name] in machine.within[source]
-                for machine in draft.spec.machines.values()
-                if machine.work.get(str(draft.state.values.get(machine.name)))
-                for row in machine.rows.get(trigger, ())
-                for source in row.table.from_
-            )
-    return True
+        case events.Fire() | events.Signal():
+            trigger = draft.event.trigger
+        case events.Act():
+            trigger = draft.runtime.announced(draft.context) or ""
+        case _:
+            return True
+    return not any(
+        draft.state[machine.name] in machine.within[source]
+        for machine in draft.spec.machines.values()
+        if machine.work.get(str(draft.state.values.get(machine.name)))
+        for row in machine.rows.get(trigger, ())
+        for source in row.table.from_
+    )
 
 
 def end_work(draft: Draft, done: WorkDone, again: bool) -> Decision:

@@ -99,6 +99,10 @@ class Runtime[C: Context]:
         """Whether a call can change what the domain watches; None for an unknown tool."""
         return None
 
+    def announced(self, context: C) -> str | None:
+        """The trigger that the context's `Act` would go on to fire, if that can be told."""
+        return None
+
     def allowed(self, context: C, needs: list[Attempt]) -> None:
         """Hears that an `Act` with these needs will go ahead."""
 
