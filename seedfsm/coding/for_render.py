@@ -170,9 +170,7 @@ def _commands(spec: Spec) -> Chapter:
         for name in document.permits.get("run", ())
     )
     writers = tuple(
-        name
-        for name, program in programs.items()
-        if any(each.writes not in (None, "none") or each.file for each in program.entries())
+        name for name, program in programs.items() if any(map(_names_a_write, program.entries()))
     )
     return Chapter(
         "Commands",
@@ -181,6 +179,11 @@ def _commands(spec: Spec) -> Chapter:
         tuple(deeds),
         {"Programs whose writes are judged beforehand": writers},
     )
+
+
+def _names_a_write(entry: Program) -> bool:
+    by_option = not {"writes", "file", "target"}.isdisjoint(entry.options.values())
+    return by_option or bool(entry.file) or entry.writes not in (None, "none")
 
 
 def _classes(command: str, program: Program) -> Iterator[tuple[str, str]]:

@@ -2,15 +2,17 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
+from seedfsm.check import verify
 from seedfsm.core.choices import branches, domains, names_in
 from seedfsm.core.plan import Refusal
 from seedfsm.core.state import State, initial_state
 from seedfsm.core.step import Step, step
+from seedfsm.engine.routes import route
 from seedfsm.render.conditions import FALSE, TRUE, approvals, given, obstacles, requirement
 from seedfsm.render.domain import Chapter, Deed, part
 from seedfsm.render.prose import (
@@ -25,11 +27,13 @@ from seedfsm.render.prose import (
 )
 from seedfsm.render.reasons import says, voiced
 from seedfsm.render.tables import approving_answers, is_barred
-from seedfsm.spec.resolved import BACK, EventType, Spec
-from seedfsm.spec.terms import Const, Logic, Ref, Term, walk
+from seedfsm.spec.model import Examples
+from seedfsm.spec.resolved import BACK, EventType, Invariant, Spec
+from seedfsm.spec.terms import Among, Const, Logic, Not, Ref, Term, walk
 
 Answer = Literal["allowed", "at times", "on approval", "never"]
 Way = tuple[str, ...]  # events
+MAX_WAYS = 3
 MAX_TRIED = 2000  # combinations of facts, for one event
 
 
@@ -46,7 +50,10 @@ class Ruling:
     computed: tuple[str, ...] = ()
 
 
-def chapters(spec: Spec) -> Iterator[Chapter]:
+Rulings = Sequence[tuple[Chapter, Sequence[Ruling]]]
+
+
+def _chapters(spec: Spec) -> Iterator[Chapter]:
     """Every event that the agent raises or asks for is a deed of some chapter."""
     own = list(part(spec).chapters(spec))
     taken = {deed.event for chapter in own for deed in chapter.deeds}
@@ -81,10 +88,62 @@ def _deed(spec: Spec, event: EventType) -> Deed:
     return Deed(f"{name}: {event.description}" if event.description else name, event.name)
 
 
-def ruling(spec: Spec, deed: Deed) -> Ruling:
+def rulings(spec: Spec) -> Rulings:
+    found = [(each, [_ruling(spec, deed) for deed in each.deeds]) for each in _chapters(spec)]
+    open_ = [each.deed for _, own in found for each in own if each.answer != "never"]
+    safe = _needing_the_operator(spec, [deed for deed in open_ if deed.guarded])
+
+    def marked(each: Ruling) -> Ruling:
+        if each.deed not in safe:
+            return each
+        proved = "It cannot happen before the operator has approved a request."
+        return evolve(each, answer="on approval", sentences=(*each.sentences, proved))
+
+    return [(chapter, list(map(marked, own))) for chapter, own in found]
+
+
+def _needing_the_operator(spec: Spec, deeds: Sequence[Deed]) -> list[Deed]:
+    """The deeds that provably never come before a step of the operator's.
+
+    The spec's own invariants cannot be relied on for this, since its author may have dropped them.
+    """
+    by_operator = Among(Ref("event", "by"), frozenset(["operator"]))
+    invariants = {}
+    for number, deed in enumerate(deed for deed in deeds if deed.event in spec.events):
+        flags = ((Ref("facts", name), holds) for name, holds in _flags(deed).items())
+        is_it = Among(Ref("event", "name"), frozenset([deed.event]))
+        when = Logic("and", (is_it, *(flag if holds else Not(flag) for flag, holds in flags)))
+        invariants[Invariant(str(number), "after", when, by_operator, False, "", "")] = deed
+    if not invariants:
+        return []
+    checked = verify(evolve(spec, invariants=tuple(invariants), examples=Examples()))
+    failed = {each.invariant for each in checked.violations}
+    return [
+        deed for each, deed in invariants.items() if checked.complete and each.name not in failed
+    ]
+
+
+def _flags(deed: Deed) -> dict[str, bool]:
+    return {name: value for name, value in deed.facts.items() if isinstance(value, bool)}
+
+
+def _ways(spec: Spec, deed: Deed) -> Iterator[Way]:
+    """The shortest way. For a guarded deed, also those that begin with another approval."""
+    start, without = beginning(spec), list[str]()
+    # A guarded file has a name and an owner, which the moves on the way must agree on.
+    names = names_in(spec, start) if deed.guarded else {}
+    facts = {fact: names[t.kind][-1] for fact, t in spec.facts.items() if t.kind in names}
+    while found := route(spec, start, deed.event, facts | {**deed.facts}, without=without):
+        yield (way := tuple(offer.event for offer in found))
+        without += [event for event in way if spec.events[event].by == "operator"][:1]
+        if not deed.guarded or not set(without) & set(way) or len(without) == MAX_WAYS:
+            return
+
+
+def _ruling(spec: Spec, deed: Deed) -> Ruling:
     if (event := spec.events.get(deed.event)) is None:
-        return Ruling(deed, "allowed", ("The spec has no rule for it.",), ways=((),))
-    known: dict[Ref, Term] = {Ref("facts", k): Const(v) for k, v in deed.facts.items()}
+        return Ruling(deed, "allowed", ("The spec has no rule for it.",))
+    known: dict[Ref, Term] = {Ref("facts", k): Const(v) for k, v in _flags(deed).items()}
     needed, interlocks = given(requirement(spec, event), known), list(obstacles(spec, event, known))
     if needed == FALSE or is_barred(interlocks):
         barring = tuple(each.name for each in interlocks if is_barred([each]))
@@ -111,7 +170,7 @@ def ruling(spec: Spec, deed: Deed) -> Ruling:
         answer,
         tuple(sentences),
         "" if answer == "allowed" else _voice(spec, event, deed),
-        (),
+        () if event.kind == "trigger" else tuple(_ways(spec, deed)),  # the diagrams show those
         tuple(each.name for each in interlocks),
         tuple(dict.fromkeys(fact for fact in read if fact in spec.computed)),
     )

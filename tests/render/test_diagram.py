@@ -16,7 +16,7 @@ from seedfsm.render import diagram
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.sources import bundled
 from tests.programs import need
-from tests.render.conftest import AWKWARD
+from tests.render.conftest import AWKWARD, SHOP
 
 SPECS = {name: load_spec(name) for name in bundled()}
 # A machine that one spec takes over from another unchanged is drawn once.
@@ -213,6 +213,32 @@ def test_an_interlock_on_one_trigger_stands_before_its_gate(variant):
     (veto,) = (id_ for id_, lines in boxes.items() if lines[0] == "tidy")
     assert {a for a, b, *_ in arrows if b == veto} == {"s-lock-locked", "s-integrity-intact"}
     assert [boxes[b][0] for a, b, *_ in arrows if a == veto] == ["OR"]
+
+
+def test_calls_budgets_time_and_data_are_drawn(mermaid):
+    need("dot")
+    expected = {
+        "purse": [
+            "call.spends if purse.spent < 3 sets purse.spent += 1",
+            "refused on: frozen_purse (event == 'call.spends' and purse == 'frozen')",
+            "supervisor: 2 different people with the role supervisor",
+            "purse.spent: 0 to 3",
+            "spends: refund, send-voucher",
+        ],
+        "auth": ["lapse after 15m", "result.find_user"],
+        None: ["frozen_purse", "never comes before", "user, from result.find_user", "large, own"],
+    }
+    for machine, texts in expected.items():
+        mermaid.evaluate(RENDER, diagram(SHOP, machine))
+        by_graphviz = ElementTree.fromstring(diagram(SHOP, machine, "svg")).itertext()
+        for drawn in ("".join(by_graphviz), mermaid.locator("svg").first.text_content()):
+            squeezed = "".join(drawn.split())
+            assert [text for text in texts if "".join(text.split()) not in squeezed] == []
+
+
+def test_every_interlock_is_in_the_overview(seed):
+    drawn = diagram(seed, format="dot")
+    assert [each.name for each in seed.interlocks if each.name not in drawn] == []
 
 
 def test_awkward_text_stays_text(mermaid, awkward):

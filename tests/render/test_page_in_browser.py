@@ -3,6 +3,7 @@
 import functools
 import json
 import random
+from pathlib import Path
 
 import pytest
 from attrs import asdict, evolve
@@ -11,13 +12,27 @@ from seedfsm.check import verify
 from seedfsm.core.choices import branches, domains
 from seedfsm.core.state import initial_state
 from seedfsm.core.step import step
+from seedfsm.engine import teach
+from seedfsm.engine.routes import route
 from seedfsm.render import report
-from seedfsm.render.page.script import NAMES
+from seedfsm.render.machine import leaf_of
+from seedfsm.render.page.script import names
+from seedfsm.render.tables import (
+    ALWAYS,
+    NEVER,
+    REFUSED,
+    UNLESS,
+    alike,
+    deciding_machine,
+    permit_groups,
+)
 from seedfsm.spec.loader import load_spec
 from tests.programs import need
 from tests.render.conftest import AWKWARD, EVERY_SPEC
+from tests.render.scripted import Player
 
 pytestmark = pytest.mark.slow
+WANDER = (Path(__file__).parent / "wander.js").read_text()
 A4 = 688  # CSS pixels between the margins
 
 
@@ -26,7 +41,7 @@ def page_of(name):
     """The comparison with the parent and the proof take long, and other tests cover them."""
     need("dot")
     spec = evolve(load_spec(EVERY_SPEC[name]), parent=None)
-    return spec, report(spec, verify("tdd", max_states=1))
+    return spec, report(spec, verify(spec, max_states=1))
 
 
 @pytest.fixture
@@ -78,7 +93,7 @@ def is_in_view(page, selector):
 def test_the_script_steps_as_step_does(visit, name):
     """Every event under every value of its facts, along a walk that favours new states."""
     (spec, text), dice = page_of(name), random.Random(1)
-    choices = domains(spec, {kind: names[:2] for kind, names in NAMES.items()})
+    choices = domains(spec, names(spec))
     state, seen, cases, expected = initial_state(spec), set(), [], []
     for _ in range(25):
         ahead, tried = [state], []
@@ -106,6 +121,65 @@ def test_the_script_steps_as_step_does(visit, name):
     )
     assert json.loads(found) == expected
     assert len(seen) > 1
+
+
+@pytest.mark.parametrize("name", EVERY_SPEC)
+def test_moves_tables_and_ways_agree_with_the_governor(visit, name, monkeypatch):
+    monkeypatch.setattr(teach, "suggestions", lambda *_: [])  # a search for each refusal is slow
+    spec, text = page_of(name)
+    turns, tables = json.loads(visit(text).evaluate(WANDER, 24))
+    player, timed = Player(spec), {row.trigger for row in spec.rows() if row.after}
+    for turn in turns:
+        state = player.governor.state
+        for option in (each for each in turn["offered"] if each["event"] not in timed):
+            verdict = player.check(option)
+            assert verdict.allowed or verdict.request or is_effect(spec, verdict), verdict.reason
+            assert not set(cells_of(spec, tables, state, option)) & {NEVER, REFUSED}, option
+        for option, way in zip(turn["refused"], turn["ways"], strict=True):
+            verdict = player.check(option)
+            assert not verdict.allowed, option
+            for cell, unless in cells_of(spec, tables, state, option).items():
+                assert cell != ALWAYS or verdict.cause in unless, (option, verdict.cause)
+            if way and (found := route(spec, state, option["event"], {"session": "s1"})):
+                assert price(spec, way) == price(spec, [each.event for each in found]), way
+
+        state = player.play(turn["chosen"], turn["endings"])
+        assert without_text(spec, turn["state"]) == without_text(spec, asdict(state)), turn[
+            "chosen"
+        ]
+        leaves = {name: leaf_of(each, state) or "no job" for name, each in spec.machines.items()}
+        assert turn["shown"] == leaves
+    assert any(turn["refused"] for turn in turns)
+    has_work = any(machine.work for machine in spec.machines.values())
+    assert any(turn["endings"] for turn in turns) == has_work
+
+
+def is_effect(spec, verdict):
+    """A row that is taken may still answer with a refusal, as when it holds a turn."""
+    return spec.document.effects.get(verdict.cause) == "refusal"
+
+
+def cells_of(spec, tables, state, option):
+    """What the tables say of an event in a state, with the interlocks that they name beside it."""
+    event, rows = spec.events[option["event"]], []
+    for (table, *_), events in permit_groups(spec).items():
+        column = state[deciding.name] if (deciding := deciding_machine(spec)) else "always"
+        rows += [(tables[table][row], column) for row, each in events.items() if each == event]
+    for name, machine in spec.machines.items():
+        if not machine.per_job:
+            named = (row for row, events in alike(spec, machine).items() if event in events)
+            rows += [(tables[name][row], state[name]) for row in named]
+    return {row[column]: row.get(UNLESS, "") for row, column in rows}
+
+
+def price(spec, way):
+    return any(spec.events[event].by == "operator" for event in way), len(way)
+
+
+def without_text(spec, state):
+    types = {key: t.kind for each in spec.machines.values() for key, t in each.variables.items()}
+    records = [state["values"], *state["jobs"].values()]
+    return [{k: v for k, v in record.items() if types.get(k) != "text"} for record in records]
 
 
 def test_a_move_that_trips_the_safe_lock_is_seen_through(visit):

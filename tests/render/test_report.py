@@ -9,10 +9,12 @@ import pytest
 from attrs import evolve
 
 from seedfsm import __version__
-from seedfsm.check import verify
-from seedfsm.render import report
+from seedfsm.check import mutants, verify
+from seedfsm.check.diff import diff
+from seedfsm.render import report, summary
+from seedfsm.render.page import grids, markup, rules
 from seedfsm.spec.loader import load_spec
-from tests.render.conftest import SHOP
+from tests.render.conftest import EVERY_SPEC, SHOP
 
 
 @pytest.fixture(autouse=True)
@@ -34,17 +36,35 @@ def tdd_checked():
     return verify("tdd")
 
 
+@pytest.mark.slow
 def test_it_says_when_hooks_may_change(seed):
     page = report(seed)
-    rules = text_of(page, "rules")
-    assert re.search(r"at times Change \.claude/hooks/.*? Only if lock is open", rules)
-    assert "never Change .claude/settings.json" in rules
-    assert "It is written only under its plugin's lock ([PLUGIN-LOCK])" in rules
+    said = text_of(page, "rules")
+    assert re.search(r"on approval Change \.claude/hooks/.*? Only if lock is open", said)
+    assert "Shortest way from the start: [GMODE] [PLUGIN-LOCK]" in said
+    assert "Or: advance [JOB-APPROVE-PLUGIN] [PLUGIN-LOCK]" in said
+    assert "never Change .claude/settings.json" in said
+    assert "It is written only under its plugin's lock ([PLUGIN-LOCK])" in said
     assert "The agent cannot put itself into gmode." in text_of(page, "guarantees")
     assert "seedfsm is no sandbox" in text_of(page, "guarantees")
     assert seed.digest() in text_of(page, "sign-off") and __version__ in text_of(page, "sign-off")
     assert tone(page) == "good"
     assert len(page.encode()) < 600_000
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        'permits.write.code = "true"',
+        "permits.write.code = \"stage == 'halted' or stage == 'refactor'\"",
+        'layout.plugins.".claude/hooks" = false',
+    ],
+)
+def test_hooks_that_need_no_approval_raise_an_alarm(variant, tdd_checked, change):
+    spec = evolve(load_spec(variant(change, base='extends = "tdd"\n')), parent=None)
+    page = report(spec, tdd_checked)
+    assert tone(page) == "bad"
+    assert "With nobody's approval, the agent may change .claude/hooks/" in text_of(page, "verdict")
 
 
 def test_dropped_invariants_come_first(variant):
@@ -74,16 +94,35 @@ def test_a_parent_that_does_not_load_alone_is_named(variant):
     ],
 )
 def test_a_weakening_shows_in_the_sentences(variant, tdd_checked, change):
-    def rules(text):
+    def said(text):
         spec = load_spec(variant(text, base='extends = "tdd"\n'))
         return text_of(report(evolve(spec, parent=None), tdd_checked), "rules")
 
-    assert rules(change) != rules("")
+    assert said(change) != said("")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["shop", "deploy", "tdd"])
+def test_the_page_changes_whenever_diff_finds_something_newly_permitted(name):
+    """The digest, the verdict and the spec's own text would change anyway, so they do not count."""
+
+    def shown(spec):
+        return html_of([rules.section(spec, summary.rulings(spec)), grids.section(spec)])
+
+    spec = load_spec(EVERY_SPEC[name])
+    before, weaker = shown(spec), [each.spec for each in mutants(spec)]
+    assert len(weaker) > 5
+    unseen = [each for each in weaker if shown(each) == before]
+    assert [each.name for each in unseen if diff(spec, each).of("permitted")] == []
+
+
+def html_of(parts):
+    return markup.html(t"{parts}")
 
 
 def test_calls_budgets_time_and_data_are_put_in_sentences():
     page = report(SHOP)
-    rules = text_of(page, "rules")
+    said = text_of(page, "rules")
     for expected in [
         "at times Call refund. Only if auth is known, own holds and purse.spent is below 3. "
         "If large holds, it waits for 2 different people with the role supervisor.",
@@ -96,7 +135,7 @@ def test_calls_budgets_time_and_data_are_put_in_sentences():
         "After 15m in known, auth goes to anonymous.",
         "On result.find_user, it keeps result.",
     ]:
-        assert expected in rules
+        assert expected in said
     guarantees = text_of(page, "guarantees")
     assert "call.spends never comes before one where the event is result.find_user" in guarantees
     assert "That the computed facts mean what their names say: large and own." in guarantees
@@ -128,12 +167,12 @@ def test_independent_machines_add_to_the_page_and_do_not_multiply_it(variant):
 
 def test_the_command_writes_over_nothing_but_a_page(variant, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    path = variant(rules := 'permits.call.other = "true"', base="")
+    path = variant(text := 'permits.call.other = "true"', base="")
     for target in (path, tmp_path / "link"):
         target.exists() or target.symlink_to(path)
         status, _, errors = cli("report", path, "-o", target)
         assert (status, "is not an HTML page" in errors) == (2, True)
-    assert path.read_text() == rules
+    assert path.read_text() == text
     assert [cli("report", path, "-o", "out.html")[0] for _ in range(2)] == [0, 0]
     status, _, errors = cli("report", path, "-o", "no/such.html")
     assert (status, "cannot write" in errors) == (2, True)

@@ -1,7 +1,9 @@
 import csv
 import io
 import json
+import random
 import re
+from collections import defaultdict
 
 import pytest
 from markdown_it import MarkdownIt
@@ -11,12 +13,13 @@ from seedfsm.core.evaluate import View, function
 from seedfsm.core.state import State, initial_state
 from seedfsm.core.step import step
 from seedfsm.render import table
-from seedfsm.render.conditions import wording
+from seedfsm.render.conditions import requirement, simplified, wording
 from seedfsm.render.tables import UNLESS
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.resolve import Resolver
 from seedfsm.spec.sources import bundled
-from tests.render.conftest import AWKWARD
+from seedfsm.spec.terms import Const, Guard, Logic, Not
+from tests.render.conftest import AWKWARD, EVERY_SPEC, SHOP
 
 
 def grids(spec):
@@ -90,6 +93,62 @@ def test_the_matrix_agrees_with_step(seed):
             for _, (real, claimed) in branches(both, domains(seed, names_in(seed, state)), {}):
                 assert real == claimed, (permit, phase)
     assert found["writes"]["soft"]["plan"] == "if under_its_lock"
+
+
+def test_a_cell_says_no_where_an_interlock_always_refuses(seed):
+    prose = grids("tdd")["writes"]["prose"]
+    assert (prose["red"], prose["must_fail"], prose["halted"]) == ("yes", "no", "no")
+    assert "leaving_the_phase (safe_lock first)" in grids(seed)["phase"]["advance"][UNLESS]
+    assert "ethics" in grids("research-lab")["lock"]["unlock_plugin"][UNLESS]
+
+
+def test_calls_budgets_time_and_data_are_tabled():
+    found = grids(SHOP)
+    assert found["calls"]["refund"] == {
+        "anonymous": "no",
+        "known": "if own and purse.spent < 3 and (not large or approved.supervisor)",
+        UNLESS: "frozen_purse",
+    }
+    assert found["purse"]["call.spends"] == {"open": "open? [1]", "frozen": "✗"}
+    assert found["auth"]["result.find_user"] == {"anonymous": "known [1]", "known": "(stays)"}
+    assert found["auth.rows"]["2"]["by"] == "after 15m"
+    assert found["budgets"] == {"purse.spent": {"range": "0 to 3", "starts at": "0"}}
+    assert found["approvals"]["supervisor"]["by"] == "2 different people with the role supervisor"
+    assert found["groups"] == {"spends": {"tools": "refund, send-voucher"}}
+    assert found["facts"]["large"]["from"] == "args.amount > 100"
+    assert found["memory"] == {"user": {"on": "result.find_user", "keeps": "result"}}
+
+
+def test_a_tool_takes_the_rows_of_its_groups_as_well(variant):
+    rows = 'on.call = { from = "a" }\non."call.x" = { from = "b", to = "a" }'
+    permits = 'permits.call = { x = "true", other = "true" }'
+    path = variant(f'{permits}\n[machines.m]\nstates = ["a", "b"]\n{rows}', base="")
+    assert grids(path)["m"] == {
+        "call": {"a": "a [1]", "b": "✗"},
+        "call.x + call": {"a": "a [1]", "b": "a [2]"},
+    }
+
+
+@pytest.mark.parametrize("name", EVERY_SPEC)
+def test_simplifying_a_condition_keeps_its_meaning(name):
+    """Each test in a condition is taken as true or false by itself."""
+
+    def value(term, tests):
+        match term:
+            case Guard(_, body):
+                return value(body, tests)
+            case Not(body):
+                return not value(body, tests)
+            case Logic(operator, parts):
+                return {"and": all, "or": any}[operator](value(part, tests) for part in parts)
+        return term.value if isinstance(term, Const) else tests[term]
+
+    spec, dice = load_spec(EVERY_SPEC[name]), random.Random(0)
+    for term in {*spec.terms(), *(requirement(spec, each) for each in spec.events.values())}:
+        same, opposite = simplified(term), simplified(term, holds=False)
+        for _ in range(20):
+            tests = defaultdict(lambda: dice.random() < 0.6)
+            assert bool(value(term, tests)) == bool(value(same, tests)) != value(opposite, tests)
 
 
 def test_conditions_read_back_as_themselves(seed):

@@ -28,13 +28,10 @@ def page(spec: Spec, checked: Report) -> str:
     script = "\n".join(map(_asset, _SCRIPTS))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
-    rulings = [
-        (chapter, [summary.ruling(spec, deed) for deed in chapter.deeds])
-        for chapter in summary.chapters(spec)
-    ]
+    rulings = summary.rulings(spec)
     inheritance = changes.compare(spec)
     concerns = [
-        *rules.concerns(spec, rulings),
+        *rules.concerns(rulings),
         *changes.concerns(inheritance),
         *guarantees.concerns(checked),
     ]

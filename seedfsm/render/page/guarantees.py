@@ -53,20 +53,23 @@ def _entry(spec: Spec, about: Invariant | Violation, result: str, more: object =
 
 def _counterexample(spec: Spec, violation: Violation, number: int) -> Template:
     if not violation.trace:
-        return t"" if violation.kind == "example" else t"<p>It fails at the start.</p>"
+        return (
+            t""
+            if violation.kind == "example"
+            else t"<p>It fails at the start. {violation.note}</p>"
+        )
     steps = (
         t"""<li><span class="{each.by}">{label(spec, each.event)} {each.job}</span>
 <small>{circumstances(spec, each)}</small></li>"""
         for each in violation.trace
     )
-    lead = "No way leads there after" if violation.kind == "can_reach" else "It is broken by"
-    return t"""<p>{lead} these steps:</p><ol>{steps}</ol>
+    return t"""<p>These steps break it:</p><ol>{steps}</ol><p>{violation.note}</p>
 <p><button data-play="{number}">Play these steps</button></p>"""
 
 
 def _unproved(spec: Spec, checked: Report) -> Iterator[str]:
     yield "Anything that no invariant above says, and that a description matches its formula."
-    if bounds := str(checked.bounds):
+    if bounds := checked.bounds.bounded:
         yield f"Anything beyond these bounds: {bounds}."
     if spec.computed:
         yield (

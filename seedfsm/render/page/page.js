@@ -164,6 +164,11 @@ function showWhere(state) {
   }
 }
 
+function tagged(element, { event, job, facts }) {
+  Object.assign(element.dataset, { event: event.name, job: job ?? "", facts: JSON.stringify(facts) });
+  return element;
+}
+
 function showMoves(moves, work) {
   const groupOf = ({ event }) => (Object.hasOwn(HEADINGS, event.kind) ? event.kind : event.by);
   const groups = Map.groupBy(moves, groupOf);
@@ -172,8 +177,7 @@ function showMoves(moves, work) {
       const onclick = () => go([...path, ...take(move)]);
       const button = make("button", { className: group, title: move.event.about, onclick },
         labelOf(move), small(move.note));
-      Object.assign(button.dataset, { event: move.event.name, facts: JSON.stringify(move.facts) });
-      return button;
+      return tagged(button, move);
     });
     const title = work ? `${work} is running. How does it end?` : heading;
     return buttons.length ? [make("h3", {}, title), make("div", {}, ...buttons)] : [];
@@ -186,13 +190,12 @@ function showRefused(position, refused) {
       const entry = make("details", {},
         make("summary", {}, make("b", {}, labelOf(option)), " ", small(option.note || option.event.about)),
         ...reasons(option));
-      entry.dataset.event = option.event.name;
       entry.addEventListener("toggle", () => {
         const { way, words } = remedy(position, option);
         const onclick = () => go([...path, ...way]);
         entry.append(words, ...(way ? [make("button", { onclick }, "Take this way")] : []));
       }, { once: true });
-      return entry;
+      return tagged(entry, option);
     });
   $("refused").replaceChildren(...(entries.length ? [make("h3", {}, "Refused now, and why"), ...entries] : []));
 }
@@ -206,7 +209,7 @@ function showScript() {
   if (!playing) return;
   $("script-title").textContent = next
     ? `Breaking ${playing.name}: step ${path.length} of ${playing.steps.length}`
-    : `Here ${playing.name} is broken.`;
+    : `Here ${playing.name} is broken. ${playing.note}`;
   if (next) $("next").replaceChildren(labelOf(played(next)), small(next.note) || "");
 }
 
@@ -252,8 +255,7 @@ function explain({ event: name, machine: owner, leaf }) {
   const event = events.get(name), known = actor();
   const machine = spec.machines.find((each) => each.name === owner);
   const isThere = ({ state }) => !machine || leafOf(machine, state) === leaf;
-  const helpers = machine?.helpers.map((place) => spec.events[place]) ?? [];
-  const way = search(START, isThere, helpers, known);
+  const way = search(START, isThere, [machine?.perJob ? "job" : owner], known);
   const title = make("h3", {}, machine ? `${event.label}, while ${owner} is ${leaf}` : event.label);
   const position = way && (way.at(-1) ?? START);
   const refused = position && attempts(position.state, event, { ...event.facts, ...known })

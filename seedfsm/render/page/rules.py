@@ -4,19 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from string.templatelib import Template
 
 from seedfsm.render import summary
-from seedfsm.render.domain import Chapter
 from seedfsm.render.page.markup import Concern
 from seedfsm.render.prose import label
-from seedfsm.render.summary import Ruling, Way
+from seedfsm.render.summary import Ruling, Rulings, Way
 from seedfsm.spec.resolved import Spec
 
-Rulings = Sequence[tuple[Chapter, Sequence[Ruling]]]
 _TONES = {"allowed": "good", "at times": "doubt", "on approval": "doubt", "never": "bad"}
 
 
-def concerns(spec: Spec, rulings: Rulings) -> Iterator[Concern]:
+def concerns(rulings: Rulings) -> Iterator[Concern]:
     for each in (ruling for _, own in rulings for ruling in own if ruling.deed.guarded):
-        if any(all(spec.events[event].by != "operator" for event in way) for way in each.ways):
+        if each.answer in ("allowed", "at times"):
             title = each.deed.title
             yield "bad", t"With nobody's approval, the agent may {title[0].lower()}{title[1:]}."
 
@@ -47,7 +45,7 @@ def _entry(spec: Spec, ruling: Ruling) -> Template:
 
 
 def _particulars(spec: Spec, ruling: Ruling) -> Iterator[Template]:
-    for number, way in enumerate(filter(None, ruling.ways)):
+    for number, way in enumerate(ruling.ways):
         lead = "Or" if number else "Shortest way from the start"
         yield t'<div class="way">{lead}: {_way(spec, way)}</div>'
     if ruling.voice:

@@ -1,17 +1,17 @@
 """The data on which the review page's script runs: the plans that `step` runs, with their words."""
 
-import functools
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from attrs import asdict
 
-from seedfsm.check import TraceStep, Violation
+from seedfsm.check import Bounds, TraceStep, Violation
 from seedfsm.core.choices import domains
 from seedfsm.core.evaluate import term_of
 from seedfsm.core.plan import Cell, Column, Refusal, Tests, compile_plan
 from seedfsm.core.state import Record, initial_state, unborn_job
+from seedfsm.engine.routes import machines_of
 from seedfsm.render.conditions import FALSE
 from seedfsm.render.domain import Deed, part
 from seedfsm.render.machine import box_id
@@ -19,15 +19,16 @@ from seedfsm.render.prose import approvers, fact_in_words, label, plain, sentenc
 from seedfsm.render.reasons import says, voiced
 from seedfsm.spec.expressions import NAME_KINDS
 from seedfsm.spec.resolved import BACK, EventType, Machine, Spec
-from seedfsm.spec.terms import Among, Binary, Const, Guard, Logic, Not, Ref, Term, Value, walk
+from seedfsm.spec.terms import Among, Binary, Const, Guard, Logic, Not, Ref, Term, Value
 
-NAMES = {
-    "session": ["s1", "s2"],
-    "plugin": ["a", "b", "c"],
-    "file": ["test1", "test2", "test3"],
-    "name": ["x", "y", "z"],
-}
+_FAULTS = {"range": "{} would leave its range", "overlap": "{} has several enabled rows"}
 MAX_VALUES = 12  # of one number; a longer range is sampled
+
+
+def names(spec: Spec) -> dict[str, Sequence[str]]:
+    """For each kind of name that the spec has, those that the checker uses."""
+    kinds = {type_.kind for type_ in spec.facts.values()}
+    return {kind: each for kind, each in Bounds().extent(spec).names().items() if kind in kinds}
 
 
 def script_data(spec: Spec, violations: Iterable[Violation]) -> str:
@@ -35,6 +36,7 @@ def script_data(spec: Spec, violations: Iterable[Violation]) -> str:
     variables = {
         key: t for machine in spec.machines.values() for key, t in machine.variables.items()
     }
+    idle = {key for key, type_ in variables.items() if type_.kind in ("text", "counter")}
     data = {
         "start": asdict(initial_state(spec)),
         "unborn": unborn_job(spec),
@@ -42,12 +44,18 @@ def script_data(spec: Spec, violations: Iterable[Violation]) -> str:
         "pool": [json.loads(each) for each in writer.pool],
         "machines": [_machine(spec, machine) for machine in spec.machines.values()],
         "facts": dict(_facts(spec)),
-        "names": NAMES,
-        "holders": {kind: [k for k, t in variables.items() if t.kind == kind] for kind in NAMES},
-        "idle": [key for key, type_ in variables.items() if type_.kind in ("text", "counter")],
+        "names": names(spec),
+        "holders": {
+            kind: [k for k, t in variables.items() if t.kind == kind] for kind in names(spec)
+        },
+        "steering": ["job", *spec.machines, *(k for k in variables if k not in idle)],
         "effects": [_effect(spec, name, kind) for name, kind in spec.document.effects.items()],
         "counterexamples": [
-            {"name": each.invariant, "steps": [_played(spec, step) for step in each.trace]}
+            {
+                "name": each.invariant,
+                "note": each.note,
+                "steps": [_played(spec, step) for step in each.trace],
+            }
             for each in violations
         ],
     }
@@ -64,6 +72,7 @@ class _PlanWriter:
 
     def event(self, event: EventType) -> dict[str, Any]:
         spec, plan = self.spec, compile_plan(self.spec, event.name)
+        reads, changes = machines_of(spec, event)
         deeds = [deed for deed in self._deeds if deed.event == event.name]
         timed = (row.table.after for row in spec.rows() if row.after and row.trigger == event.name)
         return {
@@ -77,7 +86,9 @@ class _PlanWriter:
             if (durations := series(dict.fromkeys(map(str, timed)), "or"))
             else "",
             "facts": _shared_facts(deeds),
-            "helpers": _helpers(spec, _reads(spec, event)),
+            "arg": event.arg,
+            "reads": sorted(reads),
+            "changes": sorted(changes),
             "tests": self._tests(event, plan.tests),
             "columns": [self._column(event, column) for column in plan.columns],
             "early": self._tests(event, plan.early),
@@ -167,45 +178,6 @@ def _shared_facts(deeds: Sequence[Deed]) -> Record:
     return {k: v for k, v in facts if all((k, v) in deed.facts.items() for deed in deeds)}
 
 
-def _reads(spec: Spec, event: EventType) -> set[str]:
-    """The machines on which an event depends. The focus counts as one."""
-    plan = compile_plan(spec, event.name)
-    cells = [*each for column in plan.columns for each in column.cells.values()]
-    functions = [
-        *(test for test, _ in (*plan.tests, *plan.refusing, *plan.deferring, *plan.approvals)),
-        *(test for cell in cells for test, _ in (*cell.tests, *cell.ranges)),
-        *(value for cell in cells for *_, value in cell.assignments),
-    ]
-    places = (each for function in set(functions) for each in walk(term_of(function)))
-    read = {_owner(each) for each in places if isinstance(each, Ref) and each.source != "facts"}
-    return read | {"job" if column.per_job else column.name for column in plan.columns}
-
-
-def _owner(place: Ref) -> str:
-    return place.key.partition(".")[0] if place.source in ("state", "next") else "job"
-
-
-def _helpers(spec: Spec, machines: set[str]) -> list[int]:
-    """The events that can bear on some machines, so that a search passes the others by."""
-    events = _influence(spec)
-    while machines != (
-        wider := machines.union(*(read for moved, read in events if moved & machines))
-    ):
-        machines = wider
-    return [place for place, (moved, _) in enumerate(events) if moved & machines]
-
-
-@functools.lru_cache(maxsize=1)
-def _influence(spec: Spec) -> list[tuple[set[str], set[str]]]:
-    return [(_moves(spec, event), _reads(spec, event)) for event in spec.events.values()]
-
-
-def _moves(spec: Spec, event: EventType) -> set[str]:
-    rows = [(machine, row) for machine in spec.machines.values() for row in machine.rows_for(event)]
-    moved = {"job" if machine.per_job else machine.name for machine, row in rows if row.table.to}
-    return moved | {_owner(each.place) for _, row in rows for each in row.assignments}
-
-
 def _machine(spec: Spec, machine: Machine) -> dict[str, Any]:
     def boxes(leaf: str) -> list[str]:
         return [
@@ -218,7 +190,6 @@ def _machine(spec: Spec, machine: Machine) -> dict[str, Any]:
         "work": list(machine.work.items()),
         "variables": [key for key, type_ in machine.variables.items() if type_.kind != "text"],
         "boxes": [[leaf, boxes(leaf)] for leaf in machine.leaves],
-        "helpers": _helpers(spec, {"job" if machine.per_job else machine.name}),
     }
 
 
@@ -235,6 +206,7 @@ def _facts(spec: Spec) -> Iterator[tuple[str, dict[str, Any]]]:
             {
                 "values": list(values),
                 "names": kind if kind in NAME_KINDS else None,
+                "computed": name in spec.computed,
                 "words": words if kind == "bool" else None,
             },
         )
@@ -252,8 +224,9 @@ def _effect(spec: Spec, name: str, kind: str) -> tuple[str, str, bool]:
 def circumstances(spec: Spec, step: TraceStep) -> str:
     """The facts of a step in a trace, and how it ended unless it was accepted."""
     notes = [fact_in_words(spec, *each) for each in step.facts.items() if each[1] is not None]
-    if step.result.refusal:
-        notes.append(f"refused by {step.result.refusal.name}")
+    notes += [f"{name} is missing" for name in step.missing]
+    if fault := step.result.refusal or step.result.flaw:
+        notes.append(_FAULTS.get(fault.kind, "refused by {}").format(fault.name))
     if step.result.first:
         notes.append(f"trips {step.result.first}")
     return ", ".join(notes)

@@ -9,7 +9,7 @@ from seedfsm.render.dot import GraphvizError, dot, svg
 from seedfsm.render.machine import Marks, machine_picture
 from seedfsm.render.overview import overview_picture
 from seedfsm.render.page.markup import Markup
-from seedfsm.render.page.script import NAMES
+from seedfsm.render.page.script import names
 from seedfsm.spec.resolved import Spec
 
 
@@ -58,7 +58,7 @@ def _actor(spec: Spec) -> Iterator[Template]:
             values = (
                 {"no": False, "yes": True}
                 if type_.kind == "bool"
-                else {n: n for n in NAMES["session"]}
+                else {n: n for n in names(spec)["session"]}
             )
             options = (t'<option value="{json.dumps(v)}">{k}</option>' for k, v in values.items())
             yield t'<label>{name} <select name="{name}">{options}</select></label>'

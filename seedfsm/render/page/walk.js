@@ -35,40 +35,72 @@ function tripped(attempt) {
 
 // Counters and text steer nothing, so they tell no two states apart.
 function fingerprint({ state, waiting }) {
-  const steering = (key, value) => (spec.idle.includes(key) ? undefined : value);
-  return JSON.stringify([state, waiting?.event.name], steering);
+  const records = [state.values, ...Object.values(state.jobs)];
+  return `${waiting?.event.name} ${records.map((record) => spec.steering.map((key) => record[key]))}`;
 }
 
-// The fewest moves to a position for which `goal` holds: undefined if the search met its limit,
-// and null if there is no way. `allowed` lists the events to try.
-function search(position, goal, allowed, known) {
-  const queue = [{ position, way: [] }], seen = new Set([fingerprint(position)]);
-  const jobs = Object.keys(position.state.jobs).length + 1;
-  for (const { position: here, way } of queue) {
-    if (goal(here)) return way;
-    if (seen.size > MAX_SEARCHED) continue;
-    for (const move of options(here, known, allowed).filter(isAccepted)) {
-      const print = fingerprint(move);
-      if (!seen.has(print) && Object.keys(move.state.jobs).length <= jobs) {
-        seen.add(print);
-        queue.push({ position: move, way: [...way, move] });
-      }
+// Ways are ranked as engine/routes.py ranks them: first those that need no operator, then those that
+// ask. Last come those that a refusal cannot suggest, since they depend on what the host fires.
+function rank({ event }) {
+  return event.kind === "question" ? 1 : event.by === "agent" || event.after ? 0 : 2;
+}
+
+const isAtRest = ({ state, waiting }) => !waiting && !pendingWork(state);
+
+// The events that can bear on some machines. The search passes the others by.
+function helpers(machines) {
+  const needed = new Set(machines), found = new Set();
+  for (const machine of needed) {
+    for (const event of spec.events.filter((each) => each.changes.includes(machine))) {
+      found.add(event);
+      for (const each of event.reads) needed.add(each);
     }
   }
-  return seen.size > MAX_SEARCHED ? undefined : null;
+  return spec.events.filter((event) => found.has(event) && event.kind !== "result");
 }
 
-// The shortest way to where an event is allowed, preferring one that needs no operator.
-function wayTo(position, event, known) {
-  const goal = ({ state, waiting }) => !waiting && !pendingWork(state) &&
-    attempts(state, event, { ...event.facts, ...known }).some((each) => each.refusal === undefined);
-  const helpers = event.helpers.map((place) => spec.events[place]);
-  const facts = { ...event.facts, ...known };
-  const own = helpers.filter((each) => each.by === "agent" || each.kind === "result");
-  const asked = helpers.filter((each) => own.includes(each) || each.by === "operator");
-  let way;
-  for (const allowed of [own, asked, helpers]) {
-    if ((way = search(position, goal, allowed, facts))) break;
-  }
-  return way;
+// Each way on from a position: one move, or a call and its result.
+function onward(position, among, known) {
+  // What is computed from one call says nothing of another, nor one argument of another.
+  const lasting = (event) => Object.fromEntries(Object.entries(known).filter(([name]) =>
+    event.arg && !known[event.arg] ? spec.facts[name].names === "session" : !spec.facts[name].computed));
+  const moves = isAtRest(position) ? among.flatMap((event) => options(position, lasting(event), [event]))
+    : options(position, lasting({}));
+  return moves.filter(isAccepted).flatMap((move) => {
+    if (move.event.kind !== "call" || move.waiting) return [[move]];
+    const result = events.get(move.event.name.replace("call", "result"));
+    return attempts(move.state, result, lasting(result))
+      .map((each) => (each.state === move.state ? [move] : [move, each]));
+  });
 }
+
+// The best way to a position at which `goal` holds: undefined if the search met its limit, and null
+// if there is none.
+function search(start, goal, machines, known) {
+  const queue = [{ position: start, way: [], tier: 0, length: 0 }], seen = new Set();
+  const among = helpers(machines), jobs = Object.keys(start.state.jobs).length + 1;
+  while (queue.length) {
+    const { position, way, tier, length } = queue.shift(), print = fingerprint(position);
+    if (seen.has(print) || Object.keys(position.state.jobs).length > jobs) continue;
+    if (goal(position)) return way;
+    if (seen.add(print).size > MAX_SEARCHED) return undefined;
+    for (const moves of onward(position, among, known)) {
+      const next = { position: moves.at(-1), way: [...way, ...moves], tier, length };
+      // What only sees a move through is no move of its own.
+      if (isAtRest(position)) [next.tier, next.length] = [Math.max(tier, rank(moves[0])), length + 1];
+      const place = queue.findLastIndex((each) => (each.tier - next.tier || each.length - next.length) <= 0);
+      queue.splice(place + 1, 0, next);
+    }
+  }
+  return null;
+}
+
+// The best way to where an event is allowed.
+function wayTo(position, event, known) {
+  const facts = { ...event.facts, ...known };
+  const goal = (here) => isAtRest(here) &&
+    attempts(here.state, event, facts).some((each) => each.refusal === undefined);
+  return isHopeless(event) ? null : search(position, goal, event.reads, facts);
+}
+
+const isHopeless = (event) => event.tests.some((test) => String(spec.pool[test].term) === "const,false");
