@@ -40,7 +40,7 @@ READERS = {"Read": "file_path", "Grep": "path"}
 WEB = ("WebFetch", "WebSearch")
 SCHEDULERS = ("CronCreate", "ScheduleWakeup")
 # What a hook over MCP is sent: it gets only the fields that it names.
-CALL_FIELDS = (
+_CALL_FIELDS = (
     "hook_event_name",
     "session_id",
     "agent_id",
@@ -49,6 +49,13 @@ CALL_FIELDS = (
     "tool_input",
     "tool_use_id",
 )
+OVER_MCP: Json = {
+    "type": "mcp_tool",
+    "server": SERVER,
+    "tool": HOOK_TOOL,
+    "input": {name: f"${{{name}}}" for name in _CALL_FIELDS},
+    "onFailure": "block",
+}
 _WAKEUPS = ("schedule_wakeup", "loop_wakeup")
 OLDEST = (2, 1, 295)  # before it, a hook that hangs lets the call through
 _SESSION_END = 60  # seconds: the client waits no longer
@@ -146,7 +153,8 @@ class ClaudeCode(Harness):
         files = [_rule_path(site.root / name) for name in (self.shared_settings, self.settings)]
         store = _rule_path(Path(sandbox.store_path(site)))
         # The sandbox hides what may not be read, so the launcher is left out.
-        secret = [f"{_rule_path(site.database)}*", f"{_rule_path(site.vault)}/**"]
+        shared = _rule_path(site.shared)
+        secret = [f"{shared}/{name}" for name in ("state.db*", "vault/**", "worktrees/**")]
         deny = [*(f"Edit({p})" for p in [*files, f"{store}/**"]), *(f"Read({p})" for p in secret)]
         # The local file has the hooks even if they are shared: only it is loaded from a
         # subdirectory or on an older branch. The client runs two equal hooks once.
@@ -176,9 +184,7 @@ class ClaudeCode(Harness):
         before = [group([*changers, *looking], handler(Occasion.BEFORE))]
         if setup.over_mcp:
             # With no server these are refused, so reading and asking do not depend on it.
-            fields = {name: f"${{{name}}}" for name in CALL_FIELDS}
-            call: Json = {"type": "mcp_tool", "server": SERVER, "tool": HOOK_TOOL, "input": fields}
-            call |= {"timeout": setup.timeout, "onFailure": "block"}
+            call = OVER_MCP | {"timeout": setup.timeout}
             others = [tool for tool in looking if tool not in changers]
             before = [group(changers, call), group(others, handler(Occasion.BEFORE))]
         after = [*changers, "Skill", *called]

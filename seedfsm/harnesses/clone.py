@@ -20,7 +20,7 @@ def set_up(harness: Harness, environ: Mapping[str, str]) -> str:
     if root is None:
         raise WorkspaceError(f"the hooks are shared, but {SPEC_FILE} was not committed with them")
     site = site_for(root)
-    main = wiring.wired_site(harness, site)
+    main = wiring.main_site(site)
     # The lock keeps the hooks of parallel calls from setting up at once.
     lock = os.open(site.common_directory, os.O_RDONLY)
     try:

@@ -30,7 +30,7 @@ def hook_command(harness: str, project_variable: str) -> str:
 
 def hook_script(site: Site, harness: str) -> Path:
     """Holds this machine's `hook_command`, for the wiring that is shared."""
-    return site.store / "wired" / f"{harness}.sh"
+    return site.shared / "wired" / f"{harness}.sh"
 
 
 def shared_hook_command(site: Site, harness: str, git: str, wrapper: str, absent: str) -> str:

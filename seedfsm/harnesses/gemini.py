@@ -48,6 +48,7 @@ _GRACE = 10  # seconds between our time-out, which refuses, and Gemini's, which 
 class Gemini(Harness):
     name = "gemini"
     settings = shared_settings = servers = ".gemini/settings.json"
+    loads_from_main = False
     project_variable = "GEMINI_PROJECT_DIR"
     next_steps = (
         "Start `gemini` in this very directory and trust the folder: from a subdirectory, or"

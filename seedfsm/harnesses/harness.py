@@ -128,6 +128,7 @@ class Harness(ABC):
     shared_settings: ClassVar[str]  # the one that holds them for a team
     servers: ClassVar[str]  # the one that lists MCP servers
     unshared: ClassVar[tuple[str, ...]] = ()  # the wired files that are never committed
+    loads_from_main: ClassVar[bool] = True  # a linked worktree gets the main checkout's hooks
     hooks_over_mcp: ClassVar[bool] = False
     next_steps: ClassVar[tuple[str, ...]] = ()  # what is left to do after `init`
     project_variable: ClassVar[str] = ""  # where the harness says that the session began

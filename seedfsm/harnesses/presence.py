@@ -9,15 +9,13 @@ from collections.abc import Iterator
 
 from seedfsm.coding.site import Site
 
-_FILE = "serving"
-
 
 @contextlib.contextmanager
 def serving(site: Site | None) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             if site:
-                mark = stack.enter_context((site.store / _FILE).open("wb"))
+                mark = stack.enter_context(open(_mark(site), "wb"))
                 mark.seek(os.getpid())
                 os.lockf(mark.fileno(), os.F_TLOCK, 1)
         yield
@@ -25,7 +23,7 @@ def serving(site: Site | None) -> Iterator[None]:
 
 def is_served(site: Site) -> bool:
     try:
-        mark = os.open(f"{site.store}/{_FILE}", os.O_RDONLY)
+        mark = os.open(_mark(site), os.O_RDONLY)
     except OSError:
         return False
     try:
@@ -35,3 +33,8 @@ def is_served(site: Site) -> bool:
     finally:
         os.close(mark)
     return False
+
+
+def _mark(site: Site) -> str:
+    """It is not in a worktree's own store, which may not exist when the server starts."""
+    return f"{site.shared}/serving-{site.worktree}"

@@ -84,8 +84,9 @@ class Hooks:
             elif data != _data(path):
                 replace_file(path, data)
         if not spec:
-            hook_script(site, harness.name).unlink(missing_ok=True)
             _receipt_file(harness, site).unlink(missing_ok=True)
+            if not site.worktree:
+                hook_script(site, harness.name).unlink(missing_ok=True)
 
     def files(self, site: Site) -> list[str]:
         return list(receipt(self.harness, site).files)
@@ -141,15 +142,20 @@ def is_installed(harness: Harness, site: Site) -> bool:
 
 
 def wired_site(harness: Harness, site: Site) -> Site:
-    """The checkout whose wiring a session loads: in a linked worktree, the main one as a rule."""
-    if site.git_directory == site.common_directory or is_installed(harness, site):
+    """The checkout in which `init` wrote the wiring that a session here loads."""
+    if not site.worktree or is_installed(harness, site):
         return site
+    is_loaded = harness.loads_from_main or any(handlers(read(site.root / harness.settings)))
+    return main_site(site) if is_loaded else site
+
+
+def main_site(site: Site) -> Site:
     main = Site.at(site.common_directory.parent / site.root.relative_to(site.top))
     return main if main and main.git_directory == site.common_directory else site
 
 
 def was_ever_wired(site: Site) -> bool:
-    return (site.store / "wired").exists()
+    return (site.shared / "wired").exists()
 
 
 def is_shared(harness: Harness, site: Site) -> bool:

@@ -1,7 +1,7 @@
 """The time that a PreToolUse hook adds to each call of the real Claude Code.
 
-A call is timed from one request to the scripted model until the next. Sessions with our hook, with
-the peer's and with none take turns. With none, a permission rule does the refusing.
+A call is timed from one request to the scripted model until the next. Sessions with each of our two
+hooks, with the peer's and with none take turns. With none, a permission rule does the refusing.
 """
 
 import json
@@ -9,6 +9,7 @@ import statistics
 import time
 from collections import defaultdict
 
+from seedfsm.harnesses.claude_code import OVER_MCP
 from tests.benchmarks.hooks import JQ, NOTHING, calls
 from tests.benchmarks.projects import project
 from tests.benchmarks.timing import Row
@@ -16,7 +17,7 @@ from tests.clients import tool
 from tests.clients.claude import run_claude_print
 from tests.resident.transports import COMMAND
 
-SESSIONS, CALLS = 5, 20
+SESSIONS, CALLS = 3, 20
 
 
 def rows():
@@ -25,7 +26,8 @@ def rows():
         rule = {"permissions": {"deny": [f"Edit(/{repo.root}/.claude/plugins/**)"]}}
         settings = {
             "none": rule,
-            "ours": _hooked(COMMAND),
+            "command": _hooked(f"{COMMAND} || exit 2"),
+            "mcp": {"hooks": {"PreToolUse": [{"hooks": [OVER_MCP]}]}},
             "peer": _hooked(JQ),
             "floor": rule | _hooked(NOTHING),
         }
@@ -39,20 +41,23 @@ def rows():
                     times[name, hook].append(1000 * (time.perf_counter() - start))
                     assert result.is_error == refused, result
                     assert ("hook error" in result.text) == (
-                        refused and hook in ("ours", "peer")
+                        refused and hook in ("command", "mcp", "peer")
                     ), result
 
         for _ in range(SESSIONS):
             for hook, wiring in settings.items():
                 only = ["--setting-sources", "user", "--settings", json.dumps(wiring)]
+                only += ["--mcp-config", ".mcp.json"] if hook == "mcp" else []
                 run_claude_print(repo.root, lambda hook=hook: script(hook), arguments=only)
 
     def added(name, hook):
         return statistics.median(times[name, hook]) - statistics.median(times[name, "none"])
 
     what = "Added to a call of Claude Code, {}, against bash + jq"
-    for name in calls(repo):
-        yield Row(what.format(name), added(name, "ours"), added(name, "peer"), "ms", at_most=0.5)
+    for hook, label in [("command", ""), ("mcp", " with `--hook mcp`")]:
+        for name in calls(repo):
+            ours, peer = added(name, hook), added(name, "peer")
+            yield Row(what.format(name + label), ours, peer, "ms", at_most=0.3)
     floor = (added("Write allowed", hook) for hook in ("floor", "peer"))
     yield Row(what.format("Python that does nothing"), *floor, "ms")
 

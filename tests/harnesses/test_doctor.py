@@ -173,11 +173,18 @@ def test_trust_is_read_as_codex_writes_it(ungoverned, home):
 def test_places_with_no_init(repo, tmp_path):
     assert "git init" in found(tmp_path)["project"]
     repo.git("clone", "-q", ".", "../clone")
-    repo.git("worktree", "add", "-q", "../tree")
-    for name in ("clone", "tree"):
-        assert f"`seedfsm init` in {tmp_path / name}." in found(tmp_path / name / "src")["project"]
+    assert f"`seedfsm init` in {tmp_path}/clone." in found(tmp_path / "clone/src")["project"]
     repo.cli("uninstall")
     assert "No harness is wired" in found(repo.root)["hooks"]
+
+
+def test_what_a_worktree_lacks_without_shared_wiring(repo):
+    repo.git("worktree", "add", "-q", "../tree")
+    tree = repo.root.with_name("tree")
+    assert not found(tree) and ".mcp.json" in found(tree, "warning")["server"]
+    wire(repo, "gemini")
+    assert "lacks .gemini/settings.json" in found(tree)["worktree"]
+    assert not found(wire(Repo(tree), "gemini").root)
 
 
 def test_codex_takes_a_worktrees_hooks_from_the_main_checkout(ungoverned):

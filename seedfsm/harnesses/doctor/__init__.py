@@ -50,9 +50,13 @@ def examine(directory: Path, environ: Mapping[str, str]) -> list[Diagnosis]:
     else:
         message = "Only an agent in your own process is governed; no harness is wired."
         checks.append(warning("hooks", message, "`seedfsm init` wires one."))
-    for harness in harnesses:
+    for harness in map(harness_named, NAMES):
+        if harness not in harnesses:
+            checks += _only_in_main(harness, site)
+            continue
         found = [
             *hooks.examine(harness, wiring.wired_site(harness, site), spec),
+            *hooks.server_in_worktree(harness, site),
             *settings.examine(harness, site, directory, environ),
             *(boundary.examine(Start(harness, site, directory, environ), spec) if spec else ()),
         ]
@@ -64,13 +68,20 @@ def _is_wired(harness: Harness, site: Site) -> bool:
     return wiring.is_installed(harness, wiring.wired_site(harness, site))
 
 
+def _only_in_main(harness: Harness, site: Site) -> Iterator[Diagnosis]:
+    if site.worktree and wiring.is_installed(harness, wiring.main_site(site)):
+        message = f"This worktree lacks {harness.settings}, so no hook is loaded here."
+        repair = f"Run `seedfsm init --harness {harness.name}` here, or commit `--shared` wiring."
+        yield evolve(problem("worktree", message, repair), harness=harness.name)
+
+
 def _ungoverned(directory: Path) -> Diagnosis:
     if (site := Site.at(directory)) is None:
         message = f"{directory} is not in a git repository."
         return problem("project", message, "Run `git init`, then `seedfsm init`.")
     above = [path for path in (directory, *directory.parents) if path.is_relative_to(site.top)]
     if root := next((path for path in above if (path / SPEC_FILE).exists()), None):
-        message = f"{root} has rules but no store, as a clone or a new worktree has."
+        message = f"{root} has rules but no store, as a new clone has."
         return problem("project", message, f"Run `seedfsm init` in {root}.")
     return problem("project", f"{site.top} is not governed.", f"Run `seedfsm init` in {site.top}.")
 

@@ -9,7 +9,8 @@ from seedfsm.coding.site import Site
 from seedfsm.core.text import listing
 from seedfsm.errors import InputError
 from seedfsm.harnesses import wiring
-from seedfsm.harnesses.doctor.checks import Diagnosis, ok, problem
+from seedfsm.harnesses.doctor.checks import Diagnosis, ok, problem, warning
+from seedfsm.harnesses.doctor.start import read
 from seedfsm.harnesses.harness import REFUSE, Harness, Json
 from seedfsm.spec.resolved import Spec
 
@@ -43,6 +44,15 @@ def examine(harness: Harness, site: Site, spec: Spec | None) -> list[Diagnosis]:
         for (name, message), where in events.items()
     ]
     return (problems or [ok("hooks", f"wired in {harness.settings}, failing closed")]) + others
+
+
+def server_in_worktree(harness: Harness, site: Site) -> Iterator[Diagnosis]:
+    """A client looks for its servers in the worktree and above it, not in the main checkout."""
+    files = (directory / harness.servers for directory in (site.root, *site.root.parents))
+    if site.worktree and not any(wiring.server(read(path)) for path in files):
+        message = f"This worktree lacks {harness.servers}, so a sandboxed agent can make no move."
+        repair = f"Commit that file, or run `seedfsm init --harness {harness.name}` here."
+        yield warning("server", message, repair)
 
 
 def _others(harness: Harness, site: Site, wanted: Mapping[str, Json]) -> Iterator[Diagnosis]:
