@@ -4,6 +4,7 @@ The three clients report the same occasions of a session under different names. 
 each client's module holds its names, its file tools and the ways in which it differs.
 """
 
+import contextlib
 import functools
 import importlib
 import json
@@ -38,6 +39,7 @@ _REFUSAL = (
 )
 _ABSENT = f"echo {shlex.quote(json.dumps({'systemMessage': command.NOT_INSTALLED}))}"
 _RUNS_SEEDFSM = re.compile(r"(?<![\w./-])seedfsm\s+(fire|status|ask|log|doctor)\b")
+_WRAPPED = re.compile(r'\s*\{\s*"result"')
 _MARGIN = 120  # seconds, for waiting on the store and for git
 
 
@@ -192,7 +194,7 @@ class Harness(ABC):
     def result(self, tool: str, payload: Json, common: Json) -> events.Result:
         value, failed = self.returned(payload)
         call = events.Call(tool, payload["tool_input"], **common)
-        return events.Result(value, failed=failed, call=call, **common)
+        return events.Result(_unwrapped(value), failed=failed, call=call, **common)
 
     def returned(self, payload: Json) -> tuple[object, bool]:
         """What a tool gave, and whether it failed. Of MCP's wrapping, only the content is kept."""
@@ -337,6 +339,18 @@ def hook_timeout(spec: Spec) -> int:
 def matcher(tools: Iterable[str], *patterns: str) -> str:
     """For a harness that searches a tool's name, and does not match it whole."""
     return f"^({'|'.join([*map(re.escape, tools), *patterns])})$"
+
+
+def _unwrapped(value: object) -> object:
+    """MCP's SDKs put a result that is no object under `result`, and only some clients show that."""
+    decoded = value
+    if isinstance(value, str) and _WRAPPED.match(value):
+        with contextlib.suppress(ValueError, RecursionError):
+            decoded = json.loads(value)
+    match decoded:
+        case {"result": inner, **others} if not others:
+            return inner
+    return value
 
 
 def text_of(blocks: list[Any]) -> str:

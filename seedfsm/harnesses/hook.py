@@ -14,7 +14,7 @@ from seedfsm.engine import events
 from seedfsm.engine.events import Event, Verdict
 from seedfsm.engine.governor import Governor
 from seedfsm.errors import InputError, SeedError
-from seedfsm.harnesses import mailbox, moves
+from seedfsm.harnesses import mailbox, moves, wiring
 from seedfsm.harnesses.harness import FAILURE, Amended, Arrival, Harness, Json, Occasion
 from seedfsm.harnesses.presence import is_served
 from seedfsm.resident.stub import MAX_EVENT
@@ -53,6 +53,8 @@ def respond(
             arrival = Arrival(payload, site, environ, governor, is_served(site))
             handle = governor.handle_unless_slow if held else governor.handle
             verdict = _judged(harness, event, arrival, handle)
+            if isinstance(event, events.SessionStart):
+                notice = notice or wiring.outdated(harness, site)
             if notice and verdict is not None:
                 verdict = evolve(verdict, to_operator=mailbox.joined(notice, verdict.to_operator))
     except Exception as error:

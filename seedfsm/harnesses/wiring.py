@@ -171,6 +171,17 @@ def receipt(harness: Harness, site: Site) -> Wired:
     return Wired({harness.settings: recorded}, os.fsdecode(_data(path.with_suffix(".root"))))
 
 
+def outdated(harness: Harness, site: Site) -> str:
+    """Words for the operator, if the wiring is that of release 0.1.0."""
+    recorded = read(_receipt_file(harness, site))
+    if not recorded or "files" in recorded:
+        return ""
+    return (
+        f"seedfsm was upgraded. Run `seedfsm init --harness {harness.name}`: until then MCP tools"
+        " are not judged, and an agent in a sandbox can make no move."
+    )
+
+
 def server(settings: Json) -> object:
     """seedfsm's entry among the MCP servers, if it has one."""
     tables = (settings.get(key) for key in SERVER_TABLES)

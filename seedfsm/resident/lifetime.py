@@ -1,4 +1,4 @@
-"""Starting and stopping the resident. There is one for each git directory.
+"""Starting and stopping the resident. There is one for a repository and all its worktrees.
 
 It holds a lock on its directory for as long as it lives.
 """
@@ -21,7 +21,7 @@ _KEPT = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_
 
 
 def home_of(site: Site) -> Path:
-    return site.git_directory / "seedfsm"
+    return site.common_directory / "seedfsm"
 
 
 def start(site: Site, environ: Mapping[str, str]) -> None:

@@ -25,7 +25,7 @@ _TICK = 0.5  # seconds between two looks at whether to go on
 class Server:
     def __init__(self, door: socket.socket, home: Path) -> None:
         self._door, self._home = door, home
-        self._project = functools.lru_cache(maxsize=4)(HeldProject)
+        self._project = functools.lru_cache(maxsize=8)(HeldProject)
         self._mounts = _mounts(os.getpid())
         self._socket, self._code = self._socket_now(), list(_code())
 

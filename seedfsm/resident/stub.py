@@ -8,7 +8,7 @@ import marshal
 import posix
 import sys
 
-SOCKET = "resident.sock"  # in `<git directory>/seedfsm`
+SOCKET = "resident.sock"  # in `<common git directory>/seedfsm`
 SWITCH = b"SEEDFSM_RESIDENT"
 PATIENCE = 3.0  # seconds
 MAX_BODY = 4_000_000  # bytes; more would stay in the resident's memory
@@ -117,14 +117,20 @@ def _home_of(directory: str) -> str:
     """A guess that needs no imports. The resident finds the project properly, or declines."""
     while directory:
         git = f"{directory}/.git"
-        try:
-            with open(git, "rb", buffering=0) as link:
-                target = link.read().decode(ENCODING, "surrogateescape")
-            target = target.removeprefix("gitdir:").strip()
-            git = target if target.startswith("/") else f"{directory}/{target}"
-        except IsADirectoryError, FileNotFoundError:
-            pass
+        if linked := _named_in(git, directory):
+            git = _named_in(f"{linked}/commondir", linked) or linked
         if posix.access(f"{git}/seedfsm", posix.F_OK):
             return f"{git}/seedfsm"
         directory = directory.rpartition("/")[0]
     raise FileNotFoundError("no store")
+
+
+def _named_in(file: str, base: str) -> str:
+    """The directory that one of git's link files names. Empty if there is no such file."""
+    try:
+        with open(file, "rb", buffering=0) as link:
+            target = link.read().decode(ENCODING, "surrogateescape")
+    except IsADirectoryError, FileNotFoundError:
+        return ""
+    target = target.removeprefix("gitdir:").strip()
+    return target if target.startswith("/") else f"{base}/{target}"

@@ -151,3 +151,21 @@ def test_a_missing_program_fails_closed_wherever_the_client_starts(repo, start):
 
     run_claude(repo.root / start, script)
     assert not (repo.root / start / "made").exists()
+
+
+def test_the_diff_of_a_review_reaches_the_dialog(ungoverned):
+    ungoverned.put(".claude/hooks/greet.sh", "echo hello\n")
+    ungoverned.commit("Add a hook with no tests")
+    repo = ungoverned.init()
+
+    def script():
+        yield ask("[GMODE]" + BODY)
+        yield ask("[PLUGIN-LOCK] hooks" + BODY)
+        yield from write(repo, ".claude/hooks/greet.sh", "echo goodbye\n" * 60)
+        [prompt] = (yield ask("[PLUGIN-REVIEW] hooks")).prompts
+        reject, land = prompt.input["questions"][0]["options"]
+        assert (reject["label"], land["label"]) == ("Reject", "Land this change")
+        assert "-echo hello" in land["description"] and "+echo goodbye" in land["description"]
+
+    run_claude(repo.root, script, answer=approve)
+    assert repo.status["lock"] is None and repo.committed() == [".claude/hooks/greet.sh"]

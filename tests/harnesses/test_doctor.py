@@ -193,6 +193,8 @@ def test_codex_takes_a_worktrees_hooks_from_the_main_checkout(ungoverned):
     assert f"in {ungoverned.root} too" in tree.cli("init", "--harness", "codex").stdout
     assert found(tree.root).keys() == {"worktree"}
     assert not hooks_that_codex_lists(tree.root)["hooks"]
+    tree.commit("Add the rules")
+    ungoverned.git("merge", "-q", "tree")
     wire(ungoverned, "codex")
     assert not found(tree.root) and hooks_that_codex_lists(tree.root)["hooks"]
 

@@ -94,6 +94,12 @@ def test_doctor_warns_of_a_project_that_the_hook_imports_from(codex_repo, monkey
     assert sandbox_check(codex_repo, "codex").startswith("warning: The hook imports from")
 
 
+def test_doctor_warns_that_tdd_runs_tests_outside(ungoverned):
+    assert ungoverned.cli("init", "--spec", "tdd", "--harness", "codex").returncode == 0
+    messages = [check.message for check in examine(ungoverned.root, os.environ)]
+    assert any("tests outside the sandbox" in message for message in messages)
+
+
 @pytest.mark.slow
 def test_no_script_in_claudes_sandbox_changes_anything(repo, tmp_path):
     program = Path(seedfsm.__file__).resolve()

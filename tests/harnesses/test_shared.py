@@ -122,5 +122,7 @@ def test_the_receipt_of_the_first_release_is_understood(ungoverned):
     repo.put(".claude/settings.local.json", json.dumps({"permissions": {"deny": [rule, "Mine"]}}))
     repo.put(".git/seedfsm/wired/claude-code.json", json.dumps(old))
     repo.cli("accept")
+    assert "seedfsm was upgraded" in repo.hook("SessionStart").notice
     deny = json.loads(repo.init().text(".claude/settings.local.json"))["permissions"]["deny"]
     assert "Mine" in deny and rule not in deny and not repo.status["breach"]
+    assert "upgraded" not in repo.hook("SessionStart").notice

@@ -193,6 +193,13 @@ def test_it_ends_when_the_database_is_lost(warm):
     assert not (lifetime.home_of(site(warm)) / stub.SOCKET).exists()
 
 
+def test_it_serves_a_linked_worktree_with_that_ones_state(warm):
+    warm.git("worktree", "add", "-q", "../tree")
+    tree = Repo(warm.root.with_name("tree")).go_to("plan")
+    phases = [json.loads(ask(each, "status"))["phase"] for each in (warm, tree)]
+    assert phases == ["idle", "plan"]
+
+
 def test_it_ends_when_idle(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with socket.socket(socket.AF_UNIX) as door:

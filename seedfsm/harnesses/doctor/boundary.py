@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from seedfsm.coding.tables import tables
 from seedfsm.core.text import listing
 from seedfsm.harnesses import sandbox
 from seedfsm.harnesses.doctor.checks import Diagnosis, ok, problem, warning
@@ -25,16 +26,21 @@ _OWN_ENVIRONMENT = "Install seedfsm in an environment of its own (pipx or uv too
 
 def examine(start: Start, spec: Spec) -> list[Diagnosis]:
     ways = {"claude-code": _claude_code, "codex": _codex, "gemini": _gemini}
-    return list(ways[start.harness.name](start, spec))
+    found = list(ways[start.harness.name](start, spec))
+    if tables(spec).suite.project and all(each.message != _OFF for each in found):
+        message = "This spec runs the project's tests outside the sandbox, and asks nobody first."
+        repair = "Run the whole agent in a container, if the tests that it writes may be hostile."
+        found.append(warning("sandbox", message, repair))
+    return found
 
 
 def _claude_code(start: Start, spec: Spec) -> Iterator[Diagnosis]:
-    tables = [read(path).get("sandbox") for path in start.claude_files()]
+    files = [read(path).get("sandbox") for path in start.claude_files()]
 
     def joined(*keys: str) -> list[Any]:
-        return [item for t in tables if isinstance(items := at(t, *keys), list) for item in items]
+        return [item for t in files if isinstance(items := at(t, *keys), list) for item in items]
 
-    if _chosen(tables, "enabled") is not True:
+    if _chosen(files, "enabled") is not True:
         yield ok("sandbox", _OFF)
         return
     site, flaws = start.site, list[Diagnosis]()
@@ -55,21 +61,21 @@ def _claude_code(start: Start, spec: Spec) -> Iterator[Diagnosis]:
     if excluded := list(map(str, joined("excludedCommands"))):
         message = f"These run outside the sandbox, and can change anything: {listing(excluded)}."
         flaws.append(warning("sandbox", message, "Remove them from sandbox.excludedCommands."))
-    if _chosen(tables, "filesystem", "disabled") is True:
+    if _chosen(files, "filesystem", "disabled") is True:
         message = "The sandbox leaves files alone, so a script can change anything."
         flaws.append(warning("sandbox", message, "Remove sandbox.filesystem.disabled."))
     holds = "on. No script can change a guarded file, the store or seedfsm itself"
-    if _chosen(tables, "allowUnsandboxedCommands") is not False:
+    if _chosen(files, "allowUnsandboxedCommands") is not False:
         holds += ", unless the client is permitted to run it outside (allowUnsandboxedCommands)"
     yield from flaws or [ok("sandbox", f"{holds}.")]
 
 
 def _codex(start: Start, _: Spec) -> Iterator[Diagnosis]:
-    tables = [read(path) for path in start.codex_files()]
-    if _chosen(tables, "sandbox_mode") == "danger-full-access":
+    files = [read(path) for path in start.codex_files()]
+    if _chosen(files, "sandbox_mode") == "danger-full-access":
         yield ok("sandbox", _OFF)
         return
-    roots = _chosen(tables, "sandbox_workspace_write", "writable_roots")
+    roots = _chosen(files, "sandbox_workspace_write", "writable_roots")
     git = start.site.common_directory
     if isinstance(roots, list) and any(Path(str(root)).is_relative_to(git) for root in roots):
         message = f"writable_roots names {git}, so a script can change the store."
@@ -81,8 +87,8 @@ def _codex(start: Start, _: Spec) -> Iterator[Diagnosis]:
 
 
 def _gemini(start: Start, _: Spec) -> Iterator[Diagnosis]:
-    tables = [read(path) for path in start.gemini_files()]
-    if _chosen(tables, "security", "toolSandboxing") is not True:
+    files = [read(path) for path in start.gemini_files()]
+    if _chosen(files, "security", "toolSandboxing") is not True:
         yield ok("sandbox", _OFF)
     else:
         yield from _imports(start, [*sandbox.program_paths(), *sys.path]) or [
@@ -100,7 +106,7 @@ def _imports(start: Start, paths: list[str]) -> list[Diagnosis]:
     return [warning("sandbox", message, _OWN_ENVIRONMENT)] if inside else []
 
 
-def _chosen(tables: list[Any], *keys: str) -> Any:
+def _chosen(files: list[Any], *keys: str) -> Any:
     """The value in the last of the files that sets one."""
-    values = (at(table, *keys) for table in reversed(tables))
+    values = (at(table, *keys) for table in reversed(files))
     return next((value for value in values if value is not None), None)
