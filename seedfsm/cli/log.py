@@ -15,7 +15,7 @@ from typing import Any
 from termcolor import colored
 
 from seedfsm.cli import service
-from seedfsm.cli.common import current_site
+from seedfsm.cli.common import current_project, current_site
 from seedfsm.core.text import counted, one_line, word
 from seedfsm.engine import journal, replay
 from seedfsm.engine.journal import Entry
@@ -42,8 +42,14 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with service.chosen(args) as chosen:
-        _show(chosen.store(args.key) if chosen else SQLiteStore(current_site().database), args)
+        _show(chosen.store(args.key) if chosen else _projects_store(), args)
     return 0
+
+
+def _projects_store() -> Store:
+    """A linked worktree has none until its first governor. Otherwise that need not be loaded."""
+    database = current_site().database
+    return SQLiteStore(database) if database.exists() else current_project().governor().store
 
 
 def _show(store: Store, args: argparse.Namespace) -> None:

@@ -48,8 +48,8 @@ def run(args: argparse.Namespace) -> int:
     if args.file:
         exported = _read(args.file)
     else:
-        project = current_project()
-        exported, today = export(project.store), today or project.governor().spec
+        governor = current_project().governor()
+        exported, today = export(governor.store), today or governor.spec
     return _check([(None, exported)], today, as_json=args.json)
 
 

@@ -74,15 +74,12 @@ def _tell_operator(governor: Governor, options: str) -> None:
     """`options` make a command reach the same conversation."""
     status = governor.status()
     waiting = [line for request in governor.requests for line in _waiting(request, options)]
-    if breach := status.get("breach"):
-        waiting += [f"{path} was changed outside a lock." for path in breach]
-        waiting.append("  Run `seedfsm accept` to see the changes and keep them.")
+    waiting += status["to_operator"]
     if not waiting:
         print(_NOTHING_WAITS)
     _print_sections(
         {
             "Waiting for you": waiting,
-            "Notes": status["to_operator"],
             "Where things stand": status["situation"],
             **_jobs(status),
             "You may": _signals(governor, options),

@@ -1,4 +1,4 @@
-"""The commands that set a project up and report on it, as real processes."""
+"""The commands that set a project up and report on it."""
 
 import json
 import os
@@ -24,9 +24,10 @@ THEIRS = {
 }
 
 
-@pytest.fixture
-def busy(repo):
-    """A project with some of everything in its journal."""
+@pytest.fixture(scope="module")
+def _busy(tmp_path_factory):
+    repo = Repo.create(tmp_path_factory.mktemp("busy") / "project").init()
+    repo.commit("Add the rules")
     repo.go_to("execute").may_write(HOOK)
     for text in (BETTER, BROKEN):
         repo.unlock()
@@ -35,16 +36,21 @@ def busy(repo):
     return repo
 
 
-def test_every_command_has_help_and_bad_usage_is_status_2(tmp_path):
-    outside = Repo(tmp_path)
-    overview = outside.cli("--help").stdout
+@pytest.fixture
+def busy(_busy, monkeypatch):
+    """The current project, with some of everything in its journal. Tests leave it as it was."""
+    monkeypatch.chdir(_busy.root)
+    return _busy
+
+
+def test_every_command_has_help_and_bad_usage_is_status_2(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    overview = Repo(tmp_path).cli("--help").stdout
     for name in (name for group in COMMANDS.values() for name in group):
         assert f"  {name} " in overview
-        assert outside.cli(name, "--help").stdout.startswith(f"usage: seedfsm {name}")
-    assert [outside.cli(*words).returncode for words in [(), ("nonsense",), ("fire",)]] == [2] * 3
-    assert (
-        "git init" in outside.cli("init").stderr and "seedfsm init" in outside.cli("status").stderr
-    )
+        assert cli(f"{name} --help").out.startswith(f"usage: seedfsm {name}")
+    assert [cli(line).status for line in ("", "nonsense", "fire")] == [2] * 3
+    assert "git init" in cli("init").err and "seedfsm init" in cli("status").err
 
 
 @pytest.mark.parametrize(
@@ -111,10 +117,11 @@ def test_init_takes_a_spec_file(ungoverned, tmp_path):
     assert ungoverned.status["phase"] == "gmode"
 
 
-def test_status_and_fire(repo):
+def test_status_and_fire(repo, cli, monkeypatch):
+    monkeypatch.chdir(repo.root)
     assert repo.cli("fire", "advance").returncode == 1
-    assert "the nearest is 'advance'" in repo.cli("fire", "advnce").stderr
-    assert repo.cli("fire", "focus_job").returncode == repo.cli("fire", "bail", "x").returncode == 2
+    assert "the nearest is 'advance'" in cli("fire advnce").err
+    assert cli("fire focus_job").status == cli("fire bail x").status == 2
     repo.go_to("observe").unlock()
     status = json.loads(repo.cli("status", "--json", cwd="src").stdout)
     job = {
@@ -131,7 +138,7 @@ def test_status_and_fire(repo):
         [],
     )
     assert {"plugin": "a", "test": None}.items() <= status["lock"].items()
-    assert "seedfsm fire close_lock" in repo.cli("status").stdout
+    assert "seedfsm fire close_lock" in cli("status").out
 
 
 def test_colour_is_for_terminals_only(repo):
@@ -161,9 +168,9 @@ def test_agent_text_cannot_forge_a_line_a_trailer_or_an_escape(repo):
     assert shown.replace("\n", "").isprintable()
 
 
-def test_log_filters(busy):
+def test_log_filters(busy, cli):
     def entries(*flags):
-        return json.loads(busy.cli("log", "--json", *flags).stdout)["entries"]
+        return json.loads(cli(f"log --json {' '.join(flags)}").out)["entries"]
 
     everything = entries()
     assert "secret" not in str(everything)
@@ -184,15 +191,18 @@ def test_log_follows(repo):
             follower.terminate()
 
 
-def test_an_export_replays_elsewhere_and_shows_what_another_spec_would_change(busy, tmp_path):
+def test_an_export_replays_elsewhere_and_shows_what_another_spec_would_change(
+    busy, cli, tmp_path, monkeypatch
+):
     elsewhere = Repo(tmp_path)
-    elsewhere.put("journal.json", busy.cli("log", "--json").stdout)
-    assert elsewhere.cli("replay", "journal.json").returncode == 0
+    elsewhere.put("journal.json", cli("log --json").out)
+    elsewhere.put("part.json", cli("log --json --job 1").out)
     elsewhere.put("strict.toml", "extends = 'seed'\n[guards]\nadmission = \"phase == 'gmode'\"\n")
-    done = elsewhere.cli("replay", "journal.json", "--spec", "strict.toml")
-    assert done.returncode == 1 and "now refused by guard admission" in done.stdout
-    elsewhere.put("part.json", busy.cli("log", "--json", "--job", "1").stdout)
-    assert elsewhere.cli("replay", "part.json").returncode == 2
+    monkeypatch.chdir(tmp_path)
+    assert cli("replay journal.json").status == 0
+    done = cli("replay journal.json --spec strict.toml")
+    assert done.status == 1 and "now refused by guard admission" in done.out
+    assert cli("replay part.json").status == 2
 
 
 @pytest.mark.parametrize(
@@ -205,18 +215,25 @@ def test_an_export_replays_elsewhere_and_shows_what_another_spec_would_change(bu
         ("UPDATE snapshot SET json = replace(json, 'execute', 'gmode')", "differs"),
     ],
 )
-def test_replay_finds_tampering(busy, statement, kind):
-    with closing(sqlite3.connect(busy.root / ".git/seedfsm/state.db")) as database, database:
+def test_replay_finds_tampering(busy, cli, statement, kind):
+    with (
+        closing(sqlite3.connect(busy.root / ".git/seedfsm/state.db", autocommit=True)) as database,
+        closing(sqlite3.connect(":memory:")) as untouched,
+    ):
+        database.backup(untouched)
         database.execute(statement)
-    done = busy.cli("replay", "--json")
-    assert done.returncode == 1 and json.loads(done.stdout)["findings"][0]["kind"] == kind
+        try:
+            done = cli("replay --json")
+        finally:
+            untouched.backup(database)
+    assert done.status == 1 and json.loads(done.out)["findings"][0]["kind"] == kind
 
 
-def test_recover_lists_and_never_overwrites(busy):
-    [saved] = json.loads(busy.cli("recover", "--json").stdout)
+def test_recover_lists_and_never_overwrites(busy, cli):
+    [saved] = json.loads(cli("recover --json").out)
     assert saved["paths"] == [HOOK]
-    assert busy.cli("recover", saved["id"], ".").returncode == 2 and busy.text(HOOK) == BETTER
-    assert busy.cli("recover", "../../HEAD", "out").returncode == 2
+    assert cli(f"recover {saved['id']} .").status == 2 and busy.text(HOOK) == BETTER
+    assert cli("recover ../../HEAD out").status == 2
 
 
 def test_a_twenty_megabyte_write_is_ordinary(repo):

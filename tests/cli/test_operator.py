@@ -1,46 +1,18 @@
-"""The operator's commands, in a project and on a service's store. They run in this process."""
+"""The operator's commands, in a project and on a service's store."""
 
-import io
 import json
-import os
 import shlex
-import signal
 import sys
-from typing import NamedTuple
 
 import pytest
 
 from seedfsm import Call, Governors
-from seedfsm.cli import main
 from tests.repo import BETTER, BODY, BROKEN, HOOK
 from tests.store import postgres
 from tests.store.conftest import BANK, server, shared_url  # noqa: F401
 from tests.store.test_keyed import sql
 
 REFUND = Call("refund", {"amount": 30})
-
-
-class Ran(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def cli(capsys, monkeypatch, request):
-    """Runs a command line. With `typed`, it is in a terminal at which that is typed."""
-    handler = signal.getsignal(signal.SIGTERM)
-    request.addfinalizer(lambda: signal.signal(signal.SIGTERM, handler))
-    monkeypatch.setenv("NO_COLOR", "1")
-    monkeypatch.setattr(sys, "path", [*sys.path])
-
-    def run(line, typed=None):
-        with monkeypatch.context() as patch:
-            patch.setattr(os, "isatty", lambda _: typed is not None)
-            patch.setattr(sys, "stdin", io.StringIO(typed))
-            return Ran(main(shlex.split(line)), *capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture
