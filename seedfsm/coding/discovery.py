@@ -22,6 +22,12 @@ from seedfsm.coding.wired import Wired, loaded_by, read_text, wired_by
 
 _MANIFESTS = ("**/.*-plugin/plugin.json", "**/gemini-extension.json")
 _OTHER_HARNESSES = (".cursor/hooks.json", ".cursor/mcp.json", ".github/hooks/*.json")
+_FRONT_MATTER = ("skills/**/SKILL.md", "{agents,commands}/**/*.md")
+_NESTED_FRONT_MATTER = (
+    "*/**/.claude/skills/*/SKILL.md",
+    "*/**/.claude/agents/*.md",
+    "*/**/.claude/commands/*.md",
+)
 _CONFIGURATION = re.compile(r"(^|/)(hooks[^/]*|\.mcp|\.lsp|plugin|gemini-extension)\.json$")
 _MADE_FOR_HOOKS = re.compile(r"(.*[._-])?(hooks?|status[_-]?lines?)", re.IGNORECASE)
 _PRODUCT = ("src", "app", "lib", "dist", "build")  # where `hooks` is the application's own word
@@ -52,6 +58,7 @@ class Discovery:
         self._add_packaged_plugins()
         if others := self._named(_OTHER_HARNESSES):
             self._guard(others, "it wires another harness", "other-harnesses")
+        self._add_nested_front_matter()
         for path in list(self._links_inside()):
             self._follow(path)
         self.wired = list(dict.fromkeys(self._wiring()))
@@ -63,8 +70,7 @@ class Discovery:
 
     def _add_packaged_plugins(self) -> None:
         """A directory with a manifest is a plugin. The project itself is one only in part."""
-        manifests = [m for m in self._named(_MANIFESTS) if not _FIXTURES & {*m.split("/")}]
-        homes = {m: _package_of(m) for m in manifests}
+        homes = {manifest: _package_of(manifest) for manifest in self._named(_MANIFESTS)}
         for manifest, home in homes.items():
             if home and self.atlas.locate(manifest).plugin is None:
                 self._add_directory(home, f"{manifest} makes it a plugin")
@@ -79,10 +85,25 @@ class Discovery:
             self._change(name, directory="hooks")
             self.unguarded["hooks/"] = "the project is itself a plugin"
         self._guard([*own, "hooks/hooks.json"], "the project is itself a plugin", name)
-        self._change(name, front_matter=("skills/**/SKILL.md", "{agents,commands}/**/*.md"))
+        self._change(name, front_matter=_FRONT_MATTER)
+
+    def _add_nested_front_matter(self) -> None:
+        """A harness also loads the skills of a subdirectory in which it works."""
+        for path in self._named(_NESTED_FRONT_MATTER):
+            folder = path.partition("/.claude/")[0]
+            keeper = self.atlas.owner(".claude/agents/any.md")
+            if keeper and self.atlas.owner(path) is None:
+                globs = (f"{literal(folder)}/.claude/{rest}" for rest in _FRONT_MATTER)
+                self._change(
+                    keeper, front_matter=(*self.atlas.declared(keeper).front_matter, *globs)
+                )
+                self.unguarded[f"{folder}/.claude/"] = "a harness loads its front matter"
 
     def _wiring(self) -> Iterator[Wired]:
         root, home = self.git.root, self.atlas.places.home
+        for path in self._named(tuple(f"*/**/{name}" for name in self.document.harness_settings)):
+            folder = str(PurePosixPath(path).parent.parent)
+            yield from wired_by(root, path, self._parsed(path), [folder, ""], home)
         for path in sorted(self.watch.guarded(self.atlas, {})):
             location, config = self.atlas.guarded(path), None
             directory = self.atlas.directory(location.plugin or "") or ""
@@ -248,7 +269,9 @@ class Discovery:
         self.atlas = Atlas(spec, self.atlas.places)
 
     def _named(self, globs: tuple[str, ...]) -> list[str]:
+        """The project's files that match, less those of fixtures, packages and other worktrees."""
         found = {path for path in self.git.named(globs) if self.atlas.matches(globs, path)}
+        found = {path for path in found if not _FIXTURES.intersection(path.split("/"))}
         trees = tuple(f"{root}/" for root in roots_of_globs(self.document.layout.worktrees))
         return sorted(p for p in found if not (self.atlas.is_unwatched(p) or p.startswith(trees)))
 

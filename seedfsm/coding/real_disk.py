@@ -10,6 +10,10 @@ from seedfsm.coding.disk import Disk
 from seedfsm.coding.surfaces import Atlas
 
 _SAMPLE = 500  # files of an unguarded directory, such as node_modules
+_USERS_WIRING = (
+    *("settings.json", "config.toml", "hooks.json"),
+    *("hooks", "plugins", "skills", "agents", "commands", "rules", "policies", "extensions"),
+)
 _MAX_TEXT = 1_000_000
 
 
@@ -49,6 +53,16 @@ class RealDisk(Disk):
             is_wide = start.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         with open(path, encoding="utf-16" if is_wide else "utf-8-sig", errors="replace") as file:
             return file.read(_MAX_TEXT)
+
+
+def linked_from_home(home: str) -> Iterator[tuple[str, str]]:
+    """Anchors for where the user's own wiring really lies, if links lead to it from home."""
+    for folder in (f"{home}/{name}" for name in (".claude", ".codex", ".gemini")):
+        if os.path.islink(folder):
+            yield "{config}", os.path.realpath(folder)
+        for path in (f"{folder}/{name}" for name in _USERS_WIRING):
+            if os.path.islink(path):
+                yield "{links}", os.path.realpath(path)
 
 
 def _files(path: str) -> Iterator[str]:

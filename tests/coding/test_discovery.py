@@ -167,6 +167,17 @@ def test_a_script_named_like_a_test_is_one_only_if_it_tries_a_hook(tmp_path, see
     }
 
 
+def test_a_subdirectorys_own_settings_and_skills_are_followed(tmp_path, seed):
+    files = {
+        "web/.claude/settings.json": hooks("$CLAUDE_PROJECT_DIR/bin/lint.sh"),
+        "web/bin/lint.sh": SCRIPT,
+        "web/.claude/skills/a/SKILL.md": "",
+    }
+    plugins = found(tmp_path, seed, files)["plugins"]
+    assert plugins["lint"] == {"files": ["web/bin/lint.sh"]}
+    assert "web/.claude/skills/**/SKILL.md" in plugins["front-matter"]["front_matter"]
+
+
 def test_links_and_scripts_outside_the_project_are_noted(tmp_path, seed):
     files = {".agents/settings.json": hooks("~/bin/x.sh"), "tools/h/a.sh": SCRIPT}
     links = {SETTINGS: "../.agents/settings.json", ".claude/hooks": "../tools/h"}

@@ -190,6 +190,22 @@ def test_what_a_link_leads_to_is_guarded_like_the_link(tmp_path):
     assert breach(repo) == [target, ".claude/hooks"]
 
 
+def test_the_harnesss_whole_directory_may_be_a_link(tmp_path):
+    files = {".agents/settings.json": hooks(OWN), ".agents/hooks/guard.sh": SCRIPT}
+    repo = governed(tmp_path, files, {".claude": ".agents"})
+    for path in [*files, ".agents/settings.local.json", ".agents/agents/a.md"]:
+        assert repo.may_write(path, HOOKED).denied, path
+    assert breach(repo) == [] and repo.cli("doctor").returncode == 0
+
+
+def test_the_users_wiring_is_closed_where_a_link_leads_to_it(untouched, tmp_path, monkeypatch):
+    (tmp_path / ".claude").mkdir()
+    (tmp_path / ".claude/hooks").symlink_to(tmp_path / "dotfiles/hooks")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert untouched.may_write(tmp_path / "dotfiles/hooks/a.sh").denied
+    assert not untouched.may_write(tmp_path / "dotfiles/vimrc").denied
+
+
 def test_what_git_ignores_is_not_watched(repo, monkeypatch):
     repo.put(".claude/hooks/.logs/events.jsonl", "{}\n")
     for number in range(600):

@@ -6,6 +6,7 @@ import signal
 import stat
 import subprocess
 import sys
+import tarfile
 import time
 from pathlib import Path
 
@@ -78,10 +79,10 @@ def test_a_stray_step_under_an_untested_lock_is_refused_and_reverts_nothing(unte
 
 
 def test_unreviewed_work_does_not_outlive_its_session(untested):
-    told = untested.hook("SessionEnd")
+    untested.hook("SessionEnd")
     assert untested.text(BARE) == "// wrong\n" and untested.status["lock"] is None
     saved = next(e["evidence"]["saved"] for e in untested.journal if e["event"] == "reverted")
-    assert untested.recovered(f"seedfsm recover {saved} DIR", BARE) == FIXED, told
+    assert untested.recovered(f"seedfsm recover {saved} DIR", BARE) == FIXED
 
 
 def test_a_review_cannot_overrule_a_new_test(untested):
@@ -244,6 +245,19 @@ def test_an_approval_that_cannot_be_carried_out_is_journaled(repo):
     repo.put(".git/HEAD", "damaged")
     repo.answer(text, "Unlock plugin", "c")
     assert "not a git repository" in repo.journal[-1]["evidence"]["error"]
+
+
+def test_a_lock_that_release_0_1_left_open_carries_on(ungoverned):
+    """Its seal lacks the files that only later releases guard."""
+    for path in (".mcp.json", ".claude/skills/a/SKILL.md", f"{A}/tests/expected.log"):
+        ungoverned.put(path, "---\nallowed-tools: Bash\n---\n" if path.endswith(".md") else "{}")
+    ungoverned.commit("More")
+    with tarfile.open(Path(__file__).parents[1] / "faults/stores/format-1.tar.xz") as archive:
+        archive.extractall(ungoverned.root, filter="data")
+    assert ungoverned.after(command="./script").raw == {}
+    assert ungoverned.fire("close_lock", "fix: carry on") and ungoverned.committed() == [HOOK]
+    ungoverned.put(".mcp.json", "[]")
+    assert ".mcp.json" in ungoverned.after(command="./script").notice
 
 
 @pytest.mark.slow
