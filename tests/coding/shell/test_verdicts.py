@@ -42,7 +42,9 @@ def test_caches_may_be_removed_even_from_a_plugin_but_not_written(repo):
 
 def test_find_does_not_take_the_git_directory_for_a_file(repo):
     repo.go_to("execute").put("README", "a")
-    assert not refused(repo, "find . -maxdepth 1 -type f -exec sed -i s/a/b/ {} +")
+    command = "find . -maxdepth 1 -type f %s -exec sed -i s/a/b/ {} +"
+    assert ".mcp.json" in repo.may_run(command % "").reason  # which it does rewrite
+    assert not refused(repo, command % "! -name .mcp.json")
 
 
 def test_observe_refuses_the_writers_that_the_table_knows(repo):
