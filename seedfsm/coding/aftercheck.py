@@ -144,7 +144,9 @@ def _forget(context: ProjectContext) -> None:
 def _note_what_exists(context: ProjectContext) -> None:
     root = context.project.site.root
     if saved := _load(context):
-        _save(context, evolve(saved, files={p: os.path.lexists(root / p) for p in saved.files}))
+        files = {path: os.path.lexists(f"{root}/{path}") for path in saved.files}
+        if files != saved.files:
+            _save(context, evolve(saved, files=files))
     else:
         try:
             _save(context, _list(context))
@@ -169,7 +171,8 @@ def _now(context: ProjectContext) -> int:
 def _changed(context: ProjectContext, since: int, moves_tree: bool) -> list[str]:
     root = str(context.project.site.root)
     before, after = _load(context) or _Listing(None, {}), _list(context)
-    _save(context, after)
+    if after != before:
+        _save(context, after)
     paths = before.files.keys() | after.files.keys()
     if before.head and after.head and before.head != after.head and not moves_tree:
         paths |= set(
