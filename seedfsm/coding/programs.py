@@ -81,9 +81,17 @@ class Program:
 
     def subcommand(self, name: str) -> Program | None:
         """The entry for a subcommand, on top of the entry `*` that all of them share."""
-        own = self.subcommands.get(name)
-        shared = self.subcommands.get("*")
-        return shared.updated(own) if shared and own else own
+        own, shared = self.subcommands.get(name), self.subcommands.get("*")
+        if not (own and shared):
+            return own
+        if name not in self._merged:
+            self._merged[name] = shared.updated(own)
+        merged: Program = self._merged[name]
+        return merged
+
+    @cached_property
+    def _merged(self) -> dict[str, Any]:
+        return {}
 
     def updated(self, other: Program) -> Program:
         """This entry with whatever `other` sets."""
@@ -136,6 +144,12 @@ class Shell:
         if program is None or program.like is None:
             return program
         return self.programs[program.like].updated(program)
+
+    @cached_property
+    def variables(self) -> Mapping[str, Program]:
+        """The entries named `$NAME`, by the variable's name."""
+        entries = ((name[1:], self.program(name)) for name in self.programs if name.startswith("$"))
+        return {name: program for name, program in entries if program}
 
     def classes(self) -> frozenset[str]:
         """Every class that a command can have."""

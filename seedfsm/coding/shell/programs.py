@@ -39,12 +39,12 @@ class Programs(ABC):
     def environment(self, cwd: str, home: str) -> ShellState:
         """The first scope. An entry named `$NAME` prints the value of that variable."""
         scope = ShellState(cwd, {"HOME": home})
-        for name in self.shell.programs:
-            if name.startswith("$") and (program := self.shell.program(name)):
-                scope = scope.assign(
-                    {name[1:]: _output(CommandLine(program), scope, None, self.files)()}
-                )
-        return scope
+        return scope.assign(
+            {
+                name: _output(CommandLine(program), scope, None, self.files)()
+                for name, program in self.shell.variables.items()
+            }
+        )
 
     def give_up(self, scope: ShellState) -> list[ShellState]:
         self.classes.add(self.shell.opaque)
