@@ -146,14 +146,14 @@ class Action:
             each: packing.mask(of_focus - {"id"}, each) for each in packing.jobs
         }
         self.mask = self._shared | sum(self._of_focus.values())
+        self._lacking = _uncertain(spec, event) & reads["facts"]
         self._known: dict[int, tuple[Outcome, ...]] = {}
         self._distinct: dict[object, Outcome] = {}
 
     @functools.cached_property
     def choices(self) -> Domains:
-        """A computed fact can always be missing. So can any fact of a result, which goes ahead."""
-        lacking = self.spec.facts if self.event.kind == "result" else self.spec.computed
-        return {**self.model.choices, **{f: [*self.model.choices[f], MISSING] for f in lacking}}
+        usual = self.model.choices
+        return {**usual, **{fact: [*usual[fact], MISSING] for fact in self._lacking}}
 
     def steps(self, state: State) -> Iterator[tuple[Record, Step]]:
         spec, name, job = self.spec, self.event.name, self.job
@@ -161,7 +161,7 @@ class Action:
             return iter(())
         if job is not None and job not in state.jobs:
             return iter(())
-        run = attempt if spec.computed or self.event.kind == "result" else step
+        run = attempt if self._lacking else step
         return branches(lambda facts: run(spec, state, name, facts, job), self.choices, {})
 
     def outcomes(self, code: int) -> tuple[Outcome, ...]:
@@ -179,6 +179,16 @@ class Action:
         if (outcome := self._distinct.get(key)) is None:
             outcome = self._distinct[key] = Outcome(facts, *verdict, *change)
         return outcome
+
+
+def _uncertain(spec: Spec, event: EventType) -> set[str]:
+    """The facts that an event may lack though the host is not at fault: those that are computed,
+    and the arguments of other triggers. A result goes ahead without any fact, so all count."""
+    if event.kind == "result":
+        return set(spec.facts)
+    arguments = {each.arg for each in spec.events.values() if each.arg not in (None, event.arg)}
+    needed = (name for name, t in spec.facts.items() if t.kind != "text" and not t.optional)
+    return {*spec.computed, *(name for name in needed if name in arguments)} - {*spec.domain.facts}
 
 
 def attempt(spec: Spec, state: State, event: str, facts: Record, job: str | None) -> Step:

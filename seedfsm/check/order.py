@@ -13,7 +13,6 @@ from attrs import evolve
 from seedfsm.check.judge import Failure, Judge
 from seedfsm.check.model import Action, Model, Outcome
 from seedfsm.check.probe import Probes
-from seedfsm.check.reach import goes_ahead
 from seedfsm.check.space import Census
 from seedfsm.core.state import Record
 from seedfsm.spec.resolved import Invariant
@@ -73,8 +72,7 @@ class Owing(Model):
     def _avoiding(self, code: int, action: Action, outcome: Outcome) -> Record | None:
         """Facts under which the step is no A."""
         born = self.packing.mask(["id"], self._job) if self._job else 0
-        is_unborn = born and not self.after(code, outcome) & born
-        if is_unborn or (action.event.kind == "call" and not goes_ahead(action, outcome)):
+        if born and not self.after(code, outcome) & born:
             return {}
         if (probe := self._not_required.on(action.event.name)) is None:
             return None

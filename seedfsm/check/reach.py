@@ -7,8 +7,9 @@ has already been made may fail. And whoever waits cannot choose which timeout co
 
 from collections.abc import Iterator
 
-from seedfsm.check.model import Action, Model, Outcome
+from seedfsm.check.model import Action, Model
 from seedfsm.check.space import Space, States, members
+from seedfsm.spec.resolved import Row
 
 
 def reaching(space: Space, goals: States) -> States:
@@ -48,12 +49,6 @@ def call_of(result: str) -> str:
     return "call" + result.removeprefix("result")
 
 
-def goes_ahead(action: Action, outcome: Outcome) -> bool:
-    """A row with an effect of the kind `refusal` is taken, and yet the call is not made."""
-    kinds = action.spec.document.effects
-    return outcome.accepted and not any(kinds[each] == "refusal" for each in outcome.effects)
-
-
 def _is_timed(action: Action) -> bool:
     machines = action.model.spec.machines.values()
     return any(row.after for machine in machines for row in machine.rows_for(action.event))
@@ -77,25 +72,34 @@ class _Options:
             for outcome in action.outcomes(code):
                 if outcome.accepted:
                     yield (called := self.model.after(code, outcome))
-                    if result and goes_ahead(action, outcome):
+                    if result:
                         yield from (self.model.after(called, o) for o in result.outcomes(called))
 
     def _timeouts(self, code: int) -> Iterator[set[int]]:
-        moving = {
-            action: [o for o in action.outcomes(code) if self.model.after(code, o) != code]
-            for action in self.timed
-        }
-        soonest: dict[str, float] = {}  # by machine, of the rows that no fact can hold up
-        for action, outcomes in moving.items():
-            if outcomes and len(outcomes) == len(action.outcomes(code)):
-                for name in {row.machine for row in outcomes[0].rows if row.after}:
-                    wait = max(r.after or 0 for o in outcomes for r in o.rows if r.machine == name)
-                    soonest[name] = min(wait, soonest.get(name, wait))
-        for outcomes in moving.values():
-            in_time = [
+        """Where each timeout that could come first can lead, if anywhere."""
+        every = [action.outcomes(code) for action in self.timed]
+        certain = [
+            [row for outcome in outcomes for row in outcome.rows if row.after]
+            for outcomes in every
+            if all(outcome.accepted for outcome in outcomes)
+        ]
+        for outcomes in every:
+            in_time = (
                 outcome
                 for outcome in outcomes
-                if any(r.after <= soonest.get(r.machine, r.after) for r in outcome.rows if r.after)
-            ]
-            if in_time:
-                yield {self.model.after(code, outcome) for outcome in in_time}
+                for row in outcome.rows
+                if row.after and not any(_forestall(rows, row) for rows in certain)
+            )
+            if targets := {self.model.after(code, outcome) for outcome in in_time} - {code}:
+                yield targets
+
+
+def _forestall(rows: list[Row], late: Row) -> bool:
+    """Whether each row starts to wait when `late` does, fires sooner, and so ends that wait."""
+    return all(
+        row.machine == late.machine
+        and set(row.table.from_) >= set(late.table.from_)
+        and (row.after or 0) < (late.after or 0)
+        and row.table.to is not None
+        for row in rows
+    )

@@ -1,10 +1,18 @@
 """A checker with no tricks, to hold the real one to: whole states, plain `step`, no memory."""
 
+import itertools
+from collections import ChainMap
+
+from attrs import define
+
 from seedfsm.core.choices import branches, domains
 from seedfsm.core.evaluate import NO_JOB, View, function
 from seedfsm.core.state import State, initial_state, unborn_job
 from seedfsm.core.step import step
 from seedfsm.spec.terms import Performs, walk
+
+LACKING = sentinel("LACKING")
+FAULTS = {"overlap": "overlapping rows", "range": "out of range"}
 
 # Uses what `seed` does not: names held by jobs, `target`, choices, a project's counter.
 DESKS = """
@@ -54,7 +62,7 @@ first = "hush"
 
 def frozen(spec, state):
     """A state that can be hashed, with its counters back at 0."""
-    variables = [each for chart in spec.machines.values() for each in chart.variables.items()]
+    variables = [each for machine in spec.machines.values() for each in machine.variables.items()]
     counters = {key for key, type_ in variables if type_.kind == "counter"}
     return tuple(
         tuple(sorted((key, 0 if key in counters else value) for key, value in record.items()))
@@ -67,81 +75,162 @@ def thawed(key):
     return State(values, {job["id"]: job for job in jobs})
 
 
-def events(spec, bounds, state):
+def events(spec, jobs, state):
     for event in spec.events.values():
         if event.target == "arg":
             yield from ((event, job) for job in state.jobs)
-        elif event.target != "new" or len(state.jobs) < bounds.jobs:
+        elif event.target != "new" or len(state.jobs) < len(jobs):
             yield event, None
 
 
-def broken_steps(spec, state, event, job, facts):
-    """The step, and the invariants that it breaks."""
-    result = step(spec, state, event.name, facts, job)
-    after, unborn = result.state, unborn_job(spec)
-    new = {**unborn, "id": str(len(state.jobs) + 1)}
-    target = {"new": new, "arg": state.jobs.get(job)}.get(event.target, state.job or NO_JOB)
-    broken = ["overlapping rows"] * bool(result.refusal and result.refusal.kind == "overlap")
-    for claim in spec.invariants:
-        if claim.kind != ("never_refused" if result.refusal else "step"):
-            continue
-        if result.first and Performs(result.first) not in [*walk(claim.when), *walk(claim.then)]:
-            continue
-        pairs = [(state.job or NO_JOB, after.job or NO_JOB)]
-        if claim.each_job:
-            pairs = [(state.jobs.get(id_, new), record) for id_, record in after.jobs.items()]
+class Given:
+    """Facts, less those whose value is `LACKING`."""
+
+    def __init__(self, facts):
+        self.facts = facts
+
+    def __getitem__(self, name):
+        if self.facts[name] is LACKING:
+            raise KeyError(name)
+        return self.facts[name]
+
+
+@define
+class Taken:
+    """One step, with the facts that it read."""
+
+    spec: object
+    before: State
+    event: object
+    job: str | None
+    facts: dict
+    result: object
+
+    def views(self, invariant, facts):
+        """What an invariant sees of it: once, or once for each job."""
+        state, after, event = self.before, self.result.state, self.event
+        old, young = state.job or NO_JOB, after.job or NO_JOB
+        pairs, target = [(old, young)], state.jobs.get(self.job, old)
+        if invariant.each_job or event.target == "new":
+            new = {**unborn_job(self.spec), "id": str(len(state.jobs) + 1)}
+            target = new if event.target == "new" else target
+            if invariant.each_job:
+                pairs = [(state.jobs.get(id_, new), each) for id_, each in after.jobs.items()]
         label = {"name": event.name, "by": event.by}
-        effects = [result.first] if result.first else result.effects
-        when, then = compiled(spec, claim)
-        for old, young in pairs:
-            view = View(state.values, old, facts, target, after.values, young, label, effects)
-            if when(view) and not then(view):
-                broken.append(claim.name)
-    return result, broken
+        effects = [self.result.first] if self.result.first else self.result.effects
+        return [
+            View(state.values, a, facts, target, after.values, b, label, effects) for a, b in pairs
+        ]
+
+    def can(self, invariant, test, choices, of_missing=all):
+        """Whether `test(when, then)` holds for some value of the facts that the step did not read.
+
+        `of_missing` says whether it must for all values of those that were missing, or for any.
+        """
+        when, then = compiled(self.spec, invariant)
+        lacking = [name for name, value in self.facts.items() if value is LACKING]
+        fillings = list(itertools.product(*(choices[name] for name in lacking)))
+
+        def run(facts):
+            filled = (ChainMap(dict(zip(lacking, each, strict=True)), facts) for each in fillings)
+            seen = [self.views(invariant, each) for each in (filled if lacking else [facts])]
+            jobs = zip(*seen, strict=True)
+            return any(of_missing(test(when(v), then(v)) for v in views) for views in jobs)
+
+        return any(found for _, found in branches(run, choices, self.facts))
+
+    def is_bound_by(self, invariant):
+        refusal, first = self.result.refusal, self.result.first
+        if invariant.kind != ("never_refused" if refusal else "step"):
+            return False
+        return not first or Performs(first) in [*walk(invariant.when), *walk(invariant.then)]
+
+    def breaks(self, choices):
+        fault = self.result.refusal or self.result.flaw
+        if fault and fault.kind in FAULTS:
+            yield FAULTS[fault.kind]
+        for each in filter(self.is_bound_by, self.spec.invariants):
+            if self.can(each, lambda when, then: when and not then, choices):
+                yield each.name
 
 
-def compiled(spec, claim):
-    if (key := ("plain", claim.name)) not in spec.compiled:
-        spec.compiled[key] = function(claim.when), function(claim.then)
+def compiled(spec, invariant):
+    if (key := ("plain", invariant.name)) not in spec.compiled:
+        spec.compiled[key] = function(invariant.when), function(invariant.then)
     return spec.compiled[key]
 
 
-def check(spec, bounds):
-    """The number of states, and the length of the shortest trace for each broken invariant."""
-    choices, start = domains(spec, bounds.extent(spec).names()), frozen(spec, initial_state(spec))
+def steps(spec, state, jobs, choices):
+    for event, job in events(spec, jobs, state):
+        others = {each.arg for each in spec.events.values()} - {None, event.arg, *spec.domain.facts}
+        unsure = [*spec.computed, *(name for name in others if spec.facts[name].kind != "text")]
+        lacking = spec.facts if event.kind == "result" else unsure
+        values = {**choices, **{name: [*choices[name], LACKING] for name in lacking}}
+
+        def run(facts, event=event, job=job):
+            return step(spec, state, event.name, Given(facts), job)
+
+        for facts, result in branches(run, values, {}):
+            yield Taken(spec, state, event, job, facts, result)
+
+
+def check(spec, bounds, names=None):
+    """The number of states, and the length of the shortest trace for each broken invariant.
+
+    To `can_reach`, any step that can happen is a way there. `names` replaces some kinds of name.
+    """
+    names = {**bounds.extent(spec).names(), **(names or {})}
+    choices, start = domains(spec, names), frozen(spec, initial_state(spec))
     queue, depth, edges, shortest = [start], {start: 0}, {}, {}
     for key in queue:
-        state, edges[key] = thawed(key), set()
-        for event, job in events(spec, bounds, state):
-
-            def run(facts, state=state, event=event, job=job):
-                return broken_steps(spec, state, event, job, facts)
-
-            for _, (result, broken) in branches(run, choices, {}):
-                for name in broken:
-                    shortest.setdefault(name, depth[key] + 1)
-                if result.state is not state:
-                    edges[key].add(successor := frozen(spec, result.state))
-                    if successor not in depth:
-                        depth[successor] = depth[key] + 1
-                        queue.append(successor)
-    for claim in spec.invariants:
-        judged = {start: set()} if claim.kind == "initially" else edges
-        of_states = claim.kind not in ("step", "never_refused")
-        if of_states and (bad := list(_lacking(spec, bounds, claim, judged))):
-            shortest[claim.name] = min(map(depth.get, bad))
+        edges[key] = []
+        for taken in steps(spec, thawed(key), names["job"], choices):
+            for name in taken.breaks(choices):
+                shortest.setdefault(name, depth[key] + 1)
+            if taken.result.accepted:
+                edges[key].append((taken, successor := frozen(spec, taken.result.state)))
+                if successor not in depth:
+                    depth[successor] = depth[key] + 1
+                    queue.append(successor)
+    graph = {key: {successor for _, successor in each} for key, each in edges.items()}
+    for each in spec.invariants:
+        if each.kind in ("after", "between"):
+            shortest |= _out_of_order(each, start, edges, choices)
+        elif each.kind not in ("step", "never_refused"):
+            judged = {start: set()} if each.kind == "initially" else graph
+            if bad := list(_lacking(spec, names["job"], each, judged)):
+                shortest[each.name] = min(map(depth.get, bad))
     return len(queue), shortest
 
 
-def _lacking(spec, bounds, claim, edges):
-    test = compiled(spec, claim)[1]
-    for job in bounds.extent(spec).names()["job"] if claim.each_job else [None]:
+def _out_of_order(invariant, start, edges, choices):
+    queue = [(start, invariant.kind == "after", 1)]
+    seen = {queue[0][:2]}
+    for key, is_owed, length in queue:
+        for taken, successor in edges[key]:
+            is_due = taken.can(invariant, lambda when, _: when, choices)
+            if is_owed and is_due:
+                return {invariant.name: length}
+            stays_owed = is_owed and taken.can(invariant, lambda _, then: not then, choices, any)
+            if (
+                node := (successor, stays_owed or (is_due and invariant.kind == "between"))
+            ) not in seen:
+                seen.add(node)
+                queue.append((*node, length + 1))
+    return {}
+
+
+def _lacking(spec, jobs, invariant, edges):
+    test = compiled(spec, invariant)[1]
+    for job in jobs if invariant.each_job else [None]:
         states = {key: state for key in edges if job in (None, *(state := thawed(key)).jobs)}
         good = {
             key
             for key, state in states.items()
             if test(View(state.values, state.jobs[job] if job else state.job or NO_JOB, {}))
         }
-        while claim.kind == "can_reach" and (more := {k for k in states if edges[k] & good} - good):
+        while invariant.kind == "can_reach" and (
+            more := {k for k in states if edges[k] & good} - good
+        ):
             good |= more
         yield from states.keys() - good

@@ -4,7 +4,7 @@ import operator
 
 from attrs import field, frozen
 
-from seedfsm.spec.terms import Among, Binary, Const, Guard, Logic, Not, Performs, Ref
+from seedfsm.spec.terms import Among, Binary, Const, Guard, Logic, Not, Performs, Ref, operands
 
 NONE, FALSE, TRUE = 0, 1, 2  # three codes, since a flag of no job is neither true nor false
 NO_NUMBER = -999
@@ -54,9 +54,13 @@ def choose(test, then, otherwise):
     return f"({test} -> {then} : {otherwise})"
 
 
+def plain(name):
+    return name.replace(".", "__")
+
+
 def variable(key):
     """A prefix keeps a spec's names apart from the keywords of Promela and C."""
-    return "v_" + key.replace(".", "__")
+    return "v_" + plain(key)
 
 
 class Codes(dict):
@@ -86,6 +90,19 @@ class Context:
     effects: dict = field(factory=dict)
     target: object = "v_job"
     job: object = None  # in place of the focused one
+    missing: tuple = ()  # facts that a result lacks
+
+    def stumbles(self, term):
+        """That reading the term from left to right comes to a missing fact."""
+        if isinstance(term, Ref):
+            return int(term.source == "facts" and plain(term.key) in self.missing)
+        cases, goes_on = [], 1
+        for part in operands(term):
+            cases.append(every([goes_on, self.stumbles(part)]))
+            if isinstance(term, Logic):
+                test = self.test(part)
+                goes_on = every([goes_on, test if term.operator == "and" else negate(test)])
+        return some(cases)
 
     def test(self, term):
         match term:
@@ -112,14 +129,14 @@ class Context:
             case Ref("event", key):
                 return self.codes.of(getattr(self.event, key))
             case Ref("facts", name):
-                return self.facts.get(name, f"f_{name}")
+                return self.facts.get(plain(name), f"f_{plain(name)}")
             case Ref("state" | "next" as source, key):
                 return self._stored(False, key, source == "next")
             case Ref(source, key):
                 job = self.index(source)
                 if key == "id":
                     return job
-                absent = no_number if self.kinds[True, key] == "counter" else NONE
+                absent = no_number if self.kinds[True, key] in ("counter", "int") else NONE
                 return choose(job, self._stored(True, key, source == "next_job", job), absent)
             case Binary("+" | "-" as sign, left, right):
                 return binary(sign, self.value(left), self.value(right))

@@ -38,7 +38,8 @@ def result(spec, output):
     broken = re.findall(r"assertion violated\W+broken_(\d+)", output)
     assert f"errors: {len(broken)}\n" in output, output
     states = re.search(r"(\d+) states, stored", output)
-    return Result(int(states[1]), frozenset(spec.invariants[int(index)].name for index in broken))
+    names = [*(each.name for each in spec.invariants), "out of range"]
+    return Result(int(states[1]), frozenset(names[int(index)] for index in broken))
 
 
 def search(spec, folder, programs, **bounds):
