@@ -37,6 +37,8 @@ def status(context: ProjectContext) -> Mapping[str, Any]:
     """The breach as the disk is now, less what the next prompt will seal."""
     if not _is_comparable(context):
         return {"breach": list(context.kept.breach)}
+    if context.kept.refs is None:
+        context.project.seal.rescope(context, None)
     found = context.project.seal.compare(context)
     with context.judge(keep=False) as judge:
         moved = context.project.provenance.refs() != context.kept.refs

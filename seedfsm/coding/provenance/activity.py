@@ -8,6 +8,7 @@ import contextlib
 import json
 import math
 import os
+import re
 import time
 from collections.abc import Collection, Iterator, Sequence
 from enum import StrEnum
@@ -21,6 +22,7 @@ from seedfsm.coding.provenance.edits import digest
 
 _FORGOTTEN = 3600  # seconds after which a silent session is taken to have crashed
 _LONGEST = 4_000_000  # bytes of `spans`, of which the older half is then dropped
+_SEEDFSM_ITSELF = re.compile(r"seedfsm\S* hook |seedfsm\.resident")
 _TICK = 0.01  # seconds by which a file's time may lag behind the clock
 
 
@@ -196,6 +198,6 @@ def _is_at_work(pid: int, young: Collection[int], tops: Sequence[str], orphans: 
             eldest = psutil.Process(eldest.ppid())
         # A process whose parent has ended is adopted by init, or by the user's systemd.
         adopted = eldest.ppid() == 1 or psutil.Process(eldest.ppid()).name() == "systemd"
-        return (adopted or not orphans) and not any("seedfsm.resident" in w for w in words)
+        return (adopted or not orphans) and not _SEEDFSM_ITSELF.search(" ".join(words))
     except psutil.Error:  # it has ended, or is another user's
         return False

@@ -21,7 +21,7 @@ _FORMAT = "--format=%H %ct <%ce> %P"
 _CANDIDATES = 40  # commits
 _FETCHED = re.compile(r"(fetch|pull)\b(?!.*refs/remotes/)")
 _MADE = re.compile(
-    r"(commit|cherry-pick|am|revert)\b(?!: fast-forward)|update by push|.*: Merge made"
+    r"(commit|cherry-pick|am|revert)\b(?!: fast-forward)|.*: Merge made"
     r"|(rebase|pull).*\((pick|continue|reword|edit|squash|fixup|merge)\)"
 )
 
@@ -130,10 +130,9 @@ class Commits:
         lines = re.findall(r"^(.*)\t(.*) \(fetch\)", self._text("remote", "-v"), re.MULTILINE)
         return {name: address(url) for name, url in lines}
 
-    def reflogs(self, remotes: Collection[str]) -> tuple[set[str], set[str]]:
-        """The commits that were fetched from these remotes, and those made in or pushed from
-        this repository."""
-        fetched, made = set(), set()
+    def reflogs(self, remotes: Collection[str]) -> tuple[set[str], set[str], set[str]]:
+        """The commits that were fetched from these remotes, those made here, and those pushed."""
+        fetched, made, pushed = set(), set(), set()
         tracking = tuple(f"refs/remotes/{name}/" for name in remotes)
         for line in self._text(*_LOG, "-g", "--all", "--format=%H %gD %gs").split("\n")[:-1]:
             commit, ref, message = line.split(" ", 2)
@@ -141,7 +140,9 @@ class Commits:
                 fetched.add(commit)
             elif _MADE.match(message):
                 made.add(commit)
-        return fetched, made
+            elif message == "update by push":
+                pushed.add(commit)
+        return fetched, made, pushed
 
     def committer(self) -> str:
         """The address under which a commit would be made here."""

@@ -58,8 +58,10 @@ class Judge:
         if not (changed := self._changed(new)):
             return
         trusted = [commit for commit, source in self.fetched.items() if source in remotes.values()]
-        logged, made = self.commits.reflogs(remotes)
-        fetched = self.commits.reached([*trusted, *logged], seen) - made
+        logged, made, pushed = self.commits.reflogs(remotes)
+        # FETCH_HEAD also lists what was pushed from here a moment before.
+        fetched = self.commits.reached(logged, seen) | self.commits.reached(trusted, seen) - pushed
+        fetched -= made
         is_own = _during(spans(), self.commits.committer())
 
         def is_agents(commit: Commit, path: str) -> bool:

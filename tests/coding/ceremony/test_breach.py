@@ -41,6 +41,7 @@ def colleague(repo, tmp_path):
 
 @pytest.mark.parametrize("moment", MOMENTS)
 def test_the_operator_is_told_at_once_and_nothing_is_restored_unasked(repo, moment):
+    repo.may_run("make")
     repo.put(HOOK, BROKEN)
     assert HOOK in MOMENTS[moment](repo).notice
     assert repo.status["breach"] == [HOOK] and repo.text(HOOK) == BROKEN
@@ -91,7 +92,7 @@ def test_what_a_breach_allows(repo):
         assert not repo.may_run(command).denied, command
     for command in ["make", "git commit -am x", "seedfsm accept", "echo > src/a.py"]:
         assert repo.may_run(command).denied, command
-    assert not repo.ask("May I?").denied and repo.ask("[GMODE]" + BODY).denied
+    assert not repo.ask("May I?").denied and repo.ask("[JOB-COMPLETE]" + BODY).denied
     assert not repo.fire("advance")
     reason = repo.may_write("src/a.py").reason
     assert HOOK in reason and "seedfsm fire restore" in reason
@@ -146,7 +147,8 @@ def test_accept_shows_what_it_seals(repo):
     done = repo.cli("accept")
     assert (done.returncode, done.stdout) == (
         0,
-        f"sealed {HOOK} (changed)\nsealed {OTHER_HOOK} (removed)\n",
+        f"sealed {HOOK} (changed)\n  @@ -1 +1,2 @@\n  +# tidied\n   echo ok\n"
+        f"sealed {OTHER_HOOK} (removed)\n  @@ -1 +0,0 @@\n  -echo ok\n",
     )
     assert repo.after().raw == {} and "nothing to accept" in repo.cli("accept").stdout
 
@@ -155,10 +157,11 @@ def test_what_is_not_watched(ungoverned):
     ungoverned.put(".gitignore", "*.state\nout/\n")
     ungoverned.put(".claude/plugins/a/now.state", "1")
     ungoverned.put(".claude/plugins/a/out/x", "1")
-    assert ".claude/plugins/a/now.state" in ungoverned.cli("init").stdout
+    ungoverned.init()
     for path in [
         "data.json",
         "now.state",
+        "later.state",
         "out/y",
         "hooks/__pycache__/x.pyc",
         "run.log",
@@ -167,8 +170,8 @@ def test_what_is_not_watched(ungoverned):
     ]:
         ungoverned.put(f".claude/plugins/a/{path}", "2")
     assert ungoverned.after().raw == {}
-    ungoverned.put(".claude/plugins/a/later.state", "git has no say now")
-    assert "later.state" in ungoverned.after().notice
+    ungoverned.put(".claude/plugins/a/later.txt", "git does not ignore this")
+    assert "later.txt" in ungoverned.after().notice
 
 
 @pytest.mark.parametrize("moment", ["own pull", "prompt", "session start"])
@@ -186,7 +189,7 @@ def test_a_change_through_history_is_sealed_and_mentioned(repo, colleague, momen
 def test_history_does_not_cover_an_edit_beside_it(repo, colleague):
     repo.git("pull", "-q", "origin", "main")
     repo.put(TEST, "true\n")
-    repo.prompt()
+    repo.after()
     assert repo.status["breach"] == [TEST]
 
 
@@ -211,7 +214,7 @@ def test_a_file_that_git_is_told_to_overlook_is_no_history(repo):
     repo.git("update-index", "--assume-unchanged", HOOK)
     repo.put(HOOK, BROKEN)
     (repo.root / LOCAL).unlink()
-    repo.prompt()
+    repo.after()
     assert repo.status["breach"] == [HOOK, LOCAL]
 
 
@@ -294,7 +297,7 @@ def test_a_version_that_is_only_staged_during_a_merge_is_a_breach(repo):
     repo.git("merge", "--no-commit", "--no-ff", "theirs")
     repo.put(HOOK, BROKEN)
     repo.git("add", HOOK)
-    repo.prompt()
+    repo.after()
     assert repo.status["breach"] == [HOOK]
 
 
@@ -340,11 +343,11 @@ def test_a_revert_during_a_merge_keeps_the_incoming_version_staged(repo):
     assert repo.git("show", f"HEAD:{HOOK}") == BETTER.strip()
 
 
-def test_a_revert_says_when_it_undoes_a_commit_on_disk(repo):
+def test_a_revert_keeps_what_was_merged_under_the_lock(repo):
     branch_off(repo)
     repo.unlock()
     repo.git("merge", "-q", "theirs")
-    assert f"now differs in {HOOK}" in repo.fire("discard_lock").to_operator
+    assert repo.fire("discard_lock") and repo.text(HOOK) == BETTER
 
 
 def test_a_second_init_needs_the_rules_that_are_sealed(repo):

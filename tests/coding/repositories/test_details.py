@@ -211,7 +211,10 @@ def test_a_submodule_is_history_only_at_the_commit_that_head_records(root, make,
     repo.put(path, BROKEN)
     assert repo.status["breach"] == [path]
     inner.commit("Not recorded above", os.path.basename(path))
-    repo.prompt()
+    repo.after()
+    assert repo.status["breach"] == [path]
+    repo.commit("Recorded by the agent")
+    repo.after()
     assert repo.status["breach"] == [path]
 
 
@@ -242,9 +245,8 @@ def test_a_discovered_plugin_keeps_its_ignored_files_to_itself(root, make):
     assert repo.fire("discard_lock")
     assert {path: repo.text(path) for path in own} == own
 
-    repo.put("tools/lint/new.tmp", "ignored by git, but not when `init` ran")
-    repo.prompt()
-    assert repo.status["breach"] == ["tools/lint/new.tmp"]
+    repo.put("tools/lint/new.tmp", "ignored by git, though it is newer than `init`")
+    assert repo.after().raw == {}
 
 
 def test_a_project_that_is_renamed_within_its_repository_needs_init_again(root):
