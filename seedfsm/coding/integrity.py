@@ -64,6 +64,9 @@ def _begin(context: ProjectContext) -> None:
         judge.commits.versions(judge.commits.head, sealed)
         for path in [path for path, entry in sealed.items() if on_disk.get(path) == entry]:
             judge.await_commit(path, seal.version(sealed[path]))
+        for mode, blob, path in (m.split(" ", 2) for m in context.kept.tainted if m[0].isdigit()):
+            if seal.vault.has(entry := f"{mode} {blob}"):
+                judge.suspect_head(path, seal.version(sealed.get(path)), seal.version(entry))
 
 
 def _compare(context: ProjectContext) -> Iterator[Attempt]:

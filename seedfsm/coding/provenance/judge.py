@@ -165,6 +165,12 @@ class Judge:
         if self.is_tainted(path, self.commits.head, sealed, head):
             self.await_commit(path, sealed)  # to commit the sealed version again is no new edit
 
+    def suspect_head(self, path: str, sealed: Version, rejected: Version) -> None:
+        """A version was rejected before there was any record of commits. HEAD may hold it."""
+        if rejected != sealed and rejected == self.commits.at(self.commits.head, path):
+            edit = Unapproved(self.commits.head, digest(rejected), marks(sealed, rejected))
+            self.findings.blame(path, edit)
+
     def await_commit(self, path: str, new: Version) -> None:
         if (old := self.commits.at(self.commits.head, path)) != new:
             self.findings.await_commit(path, Pending(self.commits.head, old, new))

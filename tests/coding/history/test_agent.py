@@ -63,7 +63,7 @@ def test_through_a_push_and_a_pull(ours, identity):
     "route",
     [
         "git -C ../copy push -q && git pull -q",
-        "git -C ../copy commit -q --amend --no-edit --author 'T <t@example.com>' && git pull ../copy",
+        "git -C ../copy -c user.email=t@example.com commit --amend -m X && git pull ../copy",
     ],
 )
 def test_from_a_clone_of_its_own(ours, route):
@@ -127,7 +127,7 @@ def test_hidden_in_a_merge(team):
         "git revert --no-edit HEAD",
         f"git show HEAD~:{HOOK} > {HOOK}",
         f"git checkout HEAD~ -- {HOOK} && git commit -qm Back",
-        "git switch -qc old HEAD~ && git merge -q -s ours main && git switch -q main && git merge old",
+        "git switch -c old @~ && git merge -s ours main && git switch main && git merge old",
     ],
 )
 def test_putting_back_an_old_version(ours, undo):
