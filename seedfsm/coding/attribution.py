@@ -48,11 +48,15 @@ def attribute(
 
     def may_displace(path: str, old: Version) -> bool:
         """A sealed version that is not committed goes only into a commit, or by a reset."""
-        if kept.inherited or not judge.is_pending(path, old):
+        if kept.inherited or not judge.drops(path, old, disks.get(path, heads[path])):
             return True
         if not moved:
             return False
-        was_known = heads[path] or lasts[path] or project.git.stored("blob", blob_of(sealed[path]))
+        was_known = (
+            heads[path]
+            or lasts[path]
+            or (old and project.git.stored("blob", blob_of(sealed[path])))
+        )
         is_reset = was_known and _DROPS_CHANGES.match(commits.last_move())
         return bool(is_reset) or judge.is_committed(path, old)
 

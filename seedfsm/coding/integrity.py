@@ -201,7 +201,8 @@ def _adopt(context: ProjectContext, changes: Changes) -> None:
     with context.judge() as judge:
         for path, entry in changes.items():
             old, new = seal.version(sealed.get(path)), seal.version(entry)
-            if path in sealed and not context.kept.inherited and judge.is_lost(path, old, new):
+            is_dropped = path in sealed and judge.drops(path, old, new)
+            if is_dropped and not context.kept.inherited and not judge.is_committed(path, old):
                 lost[path] = sealed[path]
             if judge.copies_pending(path, judge.commits.head, new):
                 judge.await_commit(path, new)

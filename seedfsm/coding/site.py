@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from attrs import frozen
 
+from seedfsm.coding.real_disk import linked_from_home
 from seedfsm.coding.surfaces import Places
 from seedfsm.errors import WorkspaceError
 
@@ -135,10 +136,11 @@ class Site:
             ("{program}", Path(sys.executable).with_name("seedfsm")),
             *(("{config}", Path(environ[name])) for name in _CONFIG_VARIABLES if environ.get(name)),
         ]
+        home = os.path.realpath(environ.get("HOME") or Path.home())
         return Places(
             str(self.root),
-            os.path.realpath(environ.get("HOME") or Path.home()),
-            tuple((anchor, str(path.resolve())) for anchor, path in anchors),
+            home,
+            (*((anchor, str(path.resolve())) for anchor, path in anchors), *linked_from_home(home)),
             ignore_case=(self.top / ".GIT").exists(),
             worktrees=tuple(map(str, self.other_roots())),
         )

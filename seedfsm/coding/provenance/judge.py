@@ -123,17 +123,14 @@ class Judge:
 
     def is_pending(self, path: str, sealed: Version) -> bool:
         """Whether a sealed version has yet to be committed, even as part of a later one."""
-        held = self.commits.at(self.commits.head, path)
+        return self.drops(path, sealed, self.commits.at(self.commits.head, path))
+
+    def drops(self, path: str, sealed: Version, new: Version) -> bool:
+        """Whether a new version lacks the pending edit that made the sealed one."""
         return any(
-            edit.new == sealed and not includes(marks(edit.old, held), marks(edit.old, sealed))
+            edit.new == sealed and not includes(marks(edit.old, new), marks(edit.old, sealed))
             for edit in self.findings.pending(path)
         )
-
-    def is_lost(self, path: str, sealed: Version, new: Version) -> bool:
-        """Whether a sealed version that makes way for a new one is in no commit, nor in that."""
-        edits = [edit for edit in self.findings.pending(path) if edit.new == sealed]
-        is_gone = any(not includes(marks(e.old, new), marks(e.old, sealed)) for e in edits)
-        return is_gone and not self.is_committed(path, sealed)
 
     def is_committed(self, path: str, wanted: Version) -> bool:
         """Whether a stash or a recent commit holds this version."""
