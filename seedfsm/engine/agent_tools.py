@@ -12,7 +12,6 @@ from seedfsm.spec.resolved import EventType, Spec
 
 ASK = "ask_operator"
 FIRE = "fire_"
-LEGEND = f"Here, `seedfsm fire NAME` is the tool {FIRE}NAME."
 _NOTE = str | None  # an argument that may be left out
 _NO_PREFIX = f"Nothing was asked. The question must start with a prefix that {ASK} lists."
 _WAITING = "The question waits for the operator. Nothing is granted until they answer."
