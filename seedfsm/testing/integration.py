@@ -6,7 +6,7 @@ from random import Random
 from attrs import astuple, frozen
 
 from seedfsm.core.text import one_line
-from seedfsm.engine.events import Answer, Ask, Event, Verdict
+from seedfsm.engine.events import Answer, Ask, Event, Result, Verdict
 from seedfsm.engine.governor import Governor
 from seedfsm.spec.resolved import Spec
 from seedfsm.testing.repertoire import Repertoire
@@ -71,8 +71,11 @@ def _line(event: Event, turn: Turn, verdict: Verdict, endings: list[str]) -> str
             own = [text.partition("\n")[0]]
         case Answer(_, answer):
             own = [answer]
-    shown = ", ".join(repr(value) for value in own if value not in (None, ""))
+        case Result(_, failed=True):
+            own = [*own, "failed"]
+    shown = ", ".join(repr(value) for value in own if value not in (None, "", {}))
     given = "".join(f" with {name}={value}" for name, value in turn.facts.items())
+    given += f" at {turn.elapsed:,g} s" if turn.elapsed else ""
     outcome = "allowed" if verdict else f"refused by {verdict.cause}"
     steps = ", ".join(filter(None, [verdict.first, *endings, outcome]))
     return f"{event.session}: {type(event).__name__}({shown}){given} -> {steps}"

@@ -7,11 +7,13 @@ from typing import Any
 from attrs import evolve, field, frozen
 
 from seedfsm.core.choices import domains
+from seedfsm.core.operations import time
 from seedfsm.core.state import Record, pending_work
 from seedfsm.core.step import step
 from seedfsm.engine.context import Context
 from seedfsm.engine.events import Event
 from seedfsm.engine.governor import Governor
+from seedfsm.engine.snapshot import decode
 from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.terms import Value
@@ -21,15 +23,17 @@ from seedfsm.testing.moves import BOUNDS
 Tools = Mapping[str, object]
 _FROM_THE_EVENT = {"session", "subagent", "serial", "name"}
 _MAX_WORK = 50
+_START = "2025-01-01T00:00:00Z"
 
 
 @frozen
 class Turn:
-    """One event, or a question and its answer, and how the world behaves meanwhile."""
+    """An event with those that follow it, such as its answer, and how the world behaves."""
 
     events: tuple[Event, ...]
     facts: Record = field(factory=dict)  # those that are not as usual
     luck: int = 0  # its digits pick how each piece of work ends
+    elapsed: float = 0  # seconds since the run began
 
     def plainer(self) -> Iterator[Turn]:
         if self.facts:
@@ -57,11 +61,12 @@ class Scripted:
         self.spec = spec
         self.begin(Turn(()))
         self._usual = domain.usual_facts(spec) if (domain := domain_of(spec)) else {}
-        kinds = spec.document.effects
+        kinds, start = spec.document.effects, float(time(spec.examples.now or _START))
         self.governor = Governor(
             spec,
             root=root,
             tools=tools,
+            clock=lambda: start + self.elapsed,
             facts={
                 name: functools.partial(self._fact, name, values[0])
                 for name, values in world_facts(spec).items()
@@ -71,15 +76,16 @@ class Scripted:
         )
 
     def begin(self, turn: Turn) -> None:
-        self._facts, self._luck = turn.facts, turn.luck
+        self._facts, self._luck, self.elapsed = turn.facts, turn.luck, turn.elapsed
         self.endings: list[str] = []
 
     def position(self) -> dict[str, Value]:
-        """The state, less its text, which steers nothing and may hold serial numbers."""
+        """The memory and the state, less its texts, which may hold serial numbers."""
         state, machines = self.governor.state, self.spec.machines.values()
         text = {key for m in machines for key, t in m.variables.items() if t.kind == "text"}
         records = {"": state.values, **{f"jobs[{id_}].": job for id_, job in state.jobs.items()}}
-        return {
+        memory = decode(self.governor.store.read().snapshot).memory
+        return {"the memory": memory} | {
             owner + key: value
             for owner, record in records.items()
             for key, value in record.items()

@@ -33,7 +33,7 @@ def stateful_test(
 ) -> Callable[[], None]:
     """A test that takes random walks through the spec and checks its invariants.
 
-    With `connect`, it also plays paths, commands and questions to your integration, which must
+    With `connect`, it also plays calls, triggers and questions to your integration, which must
     do as a bare `Governor` does. `events` adds to those; `root` and `tools` are the governor's.
     """
     if runs < 1 or steps < 1:

@@ -1,6 +1,7 @@
-"""`seedfsm verify seed` against SPIN's generate, compile and search on the same model.
+"""`seedfsm verify seed` against SPIN's generate, compile and search on the same model, and
+twenty budgets against `seed`.
 
-Both are whole processes, run in turns. Writing the Promela is not charged to SPIN, and it gets
+All are whole processes, run in turns. Writing the Promela is not charged to SPIN, and it gets
 whichever optimisation level makes its total least. Memory is the peak of the largest process.
 """
 
@@ -12,12 +13,14 @@ import tempfile
 from pathlib import Path
 
 from seedfsm.spec.loader import load_spec
+from tests.benchmarks.timing import Row
+from tests.check.specs import budgets, invariants_file
 from tests.check.spin.promela import Model
 from tests.check.spin.search import commands, result
 
-ROUNDS = 5
+ROUNDS = 3
 LEVELS = ("-O0", "-Og", "-O1", "-O2")
-OURS = [[str(Path(sys.executable).with_name("seedfsm")), "verify", "seed"]]
+VERIFY = [str(Path(sys.executable).with_name("seedfsm")), "verify"]
 
 # A child's peak memory starts from its parent's, so the parent is a process with nothing loaded.
 METER = """
@@ -41,15 +44,17 @@ def run(steps, folder):
     return (sum(clock), sum(cpu), max(memory)), done.stdout
 
 
-def measure() -> list[tuple[str, float, float, str]]:
+def rows():
     if missing := [name for name in ("spin", "gcc") if shutil.which(name) is None]:
         raise SystemExit(f"This benchmark needs {' and '.join(missing)} on PATH.")
     spec = load_spec("seed")
-    samples = {name: [] for name in ("ours", *LEVELS)}
+    samples = {name: [] for name in ("seed", "budgets", *LEVELS)}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.pml").write_text(str(Model(spec)))
+        write_budgets(Path(folder))
         for _ in range(ROUNDS):
-            samples["ours"].append(run(OURS, folder)[0])
+            samples["seed"].append(run([[*VERIFY, "seed"]], folder)[0])
+            samples["budgets"].append(run([[*VERIFY, "budgets.toml"]], folder)[0])
             for level in LEVELS:
                 cost, output = run(commands(level), folder)
                 assert not result(spec, output).broken
@@ -59,13 +64,19 @@ def measure() -> list[tuple[str, float, float, str]]:
         for name, costs in samples.items()
     }
     level = min(LEVELS, key=lambda each: medians[each][0])
-    rows = [("time", "s"), ("CPU time", "s"), ("peak memory", "MB")]
-    return [
-        (f"verify seed, {what}, against SPIN with gcc {level}", ours, peer, unit)
-        for (what, unit), ours, peer in zip(rows, medians["ours"], medians[level], strict=True)
+    kinds = [("time", "s", 0.5), ("CPU time", "s", None), ("peak memory", "MB", None)]
+    against_spin = [
+        Row(f"verify seed, {what}, against SPIN with gcc {level}", ours, peer, unit, at_most)
+        for (what, unit, at_most), ours, peer in zip(
+            kinds, medians["seed"], medians[level], strict=True
+        )
     ]
+    what = "verify twenty independent budgets of five, against verify seed"
+    return [*against_spin, Row(what, medians["budgets"][0], medians["seed"][0], "s", at_most=2)]
 
 
-if __name__ == "__main__":
-    for what, ours, peer, unit in measure():
-        print(f"{what}: {ours:.2f} {unit} against {peer:.2f} {unit} ({ours / peer:.2f} times)")
+def write_budgets(folder):
+    rules, invariants = budgets(20)
+    (folder / "budgets.toml").write_text(rules)
+    (folder / "tests").mkdir()
+    (folder / "tests/invariants.toml").write_text(invariants_file(invariants))

@@ -4,9 +4,12 @@ from tests.spec.files import load
 
 
 def spec_of(rules, **invariants):
+    return load(rules, {"tests/invariants.toml": invariants_file(invariants)})
+
+
+def invariants_file(invariants):
     """Each invariant is the inside of an inline table."""
-    text = "\n".join(f"invariants.{name} = {{ {each} }}" for name, each in invariants.items())
-    return load(rules, {"tests/invariants.toml": text})
+    return "\n".join(f"invariants.{name} = {{ {each} }}" for name, each in invariants.items())
 
 
 def budgets(count, limit=5, shared=""):

@@ -12,6 +12,7 @@ from seedfsm.core.step import step
 from seedfsm.render import comment
 from seedfsm.spec.loader import load_spec
 from seedfsm.spec.sources import bundled
+from tests.check.specs import SHOP_INVARIANTS, budgets, shop, spec_of
 from tests.render.conftest import AWKWARD
 from tests.render.test_table import markdown_cells
 
@@ -50,6 +51,7 @@ def test_a_new_backward_edge(against_seed):
     assert (change.where, len(change.trace)) == ({"phase": ("condense",)}, 6)
 
 
+@pytest.mark.slow
 def test_a_path_moved_from_code_to_soft(seed, variant):
     paths = json.dumps([*seed.document.surfaces["soft"].paths, "{plugin}/hooks/*.sh"])
     new = variant(f"[surfaces.soft]\npaths = {paths}")
@@ -139,6 +141,11 @@ def test_a_refactored_spec_is_no_change(seed, variant):
             ".claude/settings.json.compared",
             False,
         ),
+        ("[layout.families]\nmine = 'x/*'", "permitted", "families.mine", False),
+        ("[plugins.mine]\nfiles = 'bin/mine.sh'", "changed", "mine.files", False),
+        ("[plugins.mcp-config]\ncommand = 'true'", "permitted", "mcp-config.command", False),
+        ("[surfaces.test]\nis_test = false", "permitted", "test.is_test", False),
+        ("[questions.approve_plugin]\nabout = 'phase'", "permitted", "approve_plugin.about", False),
         ("[effects]\ntests_are_failing = 'words'", "permitted", "tests_are_failing", False),
         (
             "[machines.integrity.on]\nrestore = { from = 'breach', do = 'seal' }",
@@ -256,6 +263,7 @@ def test_facts_and_events_may_differ(variant, edit, expected):
     assert {opposite[each.kind] for each in diff(new, old).changes} == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(bundled().keys() - {"seed"}))
 def test_unrelated_specs(seed, name):
     assert diff(name, name, SMALL).changes == ()
@@ -298,6 +306,7 @@ def test_revisions(ungoverned, variant, cli, monkeypatch):
         assert (status, cause in errors) == (2, True), errors
 
 
+@pytest.mark.slow
 def test_a_renamed_surface_permits_nothing(seed, variant):
     data = copy.deepcopy(dict(seed.source))
     for table in (data["surfaces"], data["permits"]["write"]):
@@ -309,3 +318,72 @@ def test_a_renamed_surface_permits_nothing(seed, variant):
         SMALL,
     )
     assert {(each.kind, each.topic) for each in found.changes} == {("changed", "surface")}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "subject"),
+    [
+        ("amount > 100", "amount > 1000", "permitted", "large"),
+        ('{ type = "bool", from = "args.amount > 100" }', '"bool"', "permitted", "large"),
+        ('value = "result"', 'value = "args.user"', "permitted", "user"),
+        (
+            'on = "result.find_user"',
+            'on = ["result.find_user", "result.money"]',
+            "permitted",
+            "user",
+        ),
+        ('"credit"]', '"credit", "gift"]', "permitted", "call.gift"),
+        ('"credit"]', '"credit", "gift"]', "changed", "money"),
+        ('after = "15m"', 'after = "16m"', "permitted", "auth.time_out from known"),
+        (', after = "15m"', "", "permitted", "auth.time_out from known"),
+        ("[0, 3]", "[0, 4]", "changed", "refunds.made"),
+        ("made < 3", "made < 2", "refused", "call.refund"),
+        ("made += 1", "made += 0", "changed", "call.refund"),
+        (', if = "found"', "", "changed", "result.find_user"),
+        ("people = 2", "people = 1", "permitted", "supervisor.people"),
+        ("people = 2", "people = 3", "refused", "supervisor.people"),
+        ('expires = "15m"', "", "permitted", "supervisor.expires"),
+        ('expires = "15m"', 'expires = "1m"', "refused", "supervisor.expires"),
+        ('role = "supervisor"', 'role = "anyone"', "permitted", "supervisor.role"),
+        ("and large", "and large and refunds.made > 0", "permitted", "call.refund"),
+        ("call.refund' and", "call.money' and", "refused", "call.credit"),
+        ('other = "false"', 'other = "false"\nlook = "true"', "permitted", "call.look"),
+        ('other = "false"', 'other = "true"', "permitted", "call.other"),
+    ],
+)
+def test_each_change_to_a_rule_on_tools(old, new, kind, subject):
+    invariants = SHOP_INVARIANTS.partition("[examples]")[0]
+    found = diff(shop(invariants=invariants), shop(old, new, invariants=invariants))
+    assert (kind, subject) in direct(found)
+    assert json.loads(json.dumps(found.to_json()))["changes"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("amount > 100", "amount>(100)"),
+        ('"15m"', '"900s"'),
+        ('"refund", "credit"', '"credit", "refund"'),
+    ],
+)
+def test_a_rule_on_tools_in_other_words_is_no_change(edit):
+    assert diff(shop(), shop(*edit)).changes == ()
+
+
+def test_an_example_of_a_fact_may_be_added_and_not_dropped():
+    fewer = shop(invariants=SHOP_INVARIANTS.replace(', { result = "", gives = false }', ""))
+    assert direct(diff(fewer, shop())) == {("changed", "facts.found")}
+    assert direct(diff(shop(), fewer)) == {("weakened", "facts.found")}
+
+
+def test_a_spec_with_no_rule_on_tools_allows_every_call(variant):
+    found = diff(shop(invariants=""), variant('machines.auth.states = ["anonymous"]', base=""))
+    assert {("permitted", "call.refund"), ("permitted", "call.other")} <= direct(found)
+
+
+def test_twenty_budgets_are_compared_apart():
+    rules, _ = budgets(20)
+    found = diff(spec_of(rules.replace("b7.spent < 5", "b7.spent < 4")), spec_of(rules))
+    (change,) = found.changes
+    assert (found.complete, change.kind, change.subject) == (True, "permitted", "spend7")
+    assert len(change.trace) == 5

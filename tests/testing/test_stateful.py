@@ -2,14 +2,17 @@ import re
 import subprocess
 
 import pytest
+from attrs import evolve
 
-from seedfsm import Answer, Call, Fire, Run, SessionEnd, Tool, Write
+from seedfsm import Answer, Call, Fire, Result, Run, SessionEnd, Tool, Write
+from seedfsm.engine.events import Signal
 from seedfsm.engine.governor import Governor
 from seedfsm.errors import InputError
 from seedfsm.spec import sources
 from seedfsm.spec.loader import load_spec
 from seedfsm.testing import stateful_test
 from seedfsm.testing.repertoire import Repertoire
+from tests.check.specs import shop
 from tests.spec.files import DOOR, SEED, load
 
 
@@ -125,3 +128,70 @@ def test_the_commands_are_judged_as_real_ones_and_do_nothing(tmp_path):
     assert (done.returncode, done.stderr, list(tmp_path.iterdir())) == (0, b"", [])
     paths = {event.path for event in events if isinstance(event, Write)}
     assert paths and all((tmp_path / path).resolve().is_relative_to(tmp_path) for path in paths)
+
+
+@pytest.mark.parametrize(
+    ("edit", "name", "events"),
+    [
+        (("made < 3", "made < 4"), "out of range", ["result.find_user", *["call."] * 4]),
+        (
+            ("refund' and large", "credit' and large"),
+            "approved",
+            ["result.find_user", "call.refund"],
+        ),
+    ],
+)
+def test_a_walk_finds_a_range_left_and_an_approval_skipped(edit, name, events):
+    message, steps = failure(shop(*edit))
+    assert message.startswith(f"FAILED {name}") and len(steps) == len(events)
+    assert all(event in step for event, step in zip(events, steps, strict=True))
+
+
+@pytest.mark.parametrize(("form", "length"), [("after", 2), ("between", 3)])
+def test_a_walk_finds_steps_out_of_order(form, length):
+    text = (
+        f"""invariants.x = {{ when = "event == 'call.credit'", {form} = "event == 'time_out'" }}"""
+    )
+    message, steps = failure(shop(invariants=text))
+    assert message.startswith("FAILED x") and len(steps) == length and "call.credit" in steps[-1]
+
+
+def test_calls_results_approvals_and_pauses_are_played():
+    seen = set()
+
+    def connect(governor):
+        def attempt(event):
+            verdict = governor.handle(event)
+            seen.update(entry["event"] for entry in governor.journal() if not entry.get("cause"))
+            return verdict
+
+        return attempt
+
+    stateful_test(shop(), connect, runs=8, seed=0)()
+    assert seen >= {"result.find_user", "approve.call.refund", "call.refund", "time_out"}
+
+
+def test_an_adapter_that_keeps_results_to_itself_is_found():
+    message, steps = failure(shop(), forgets(lambda event: isinstance(event, Result)), runs=5)
+    assert "the memory should be" in message
+    assert len(steps) == 2 and "Call('find_user'" in steps[0] and "Result('ann')" in steps[1]
+
+
+def test_an_adapter_that_hides_a_failure_is_found():
+    def connect(governor):
+        return lambda e: governor.handle(evolve(e, failed=False)) if isinstance(e, Result) else None
+
+    assert "'failed')" in failure(shop(), connect, runs=10)[1][-1]
+
+
+def test_an_adapter_that_takes_a_request_for_permission_is_found():
+    def connect(governor):
+        return lambda event: (verdict := governor.handle(event)).allowed or bool(verdict.request)
+
+    assert "refused by supervisor" in failure(shop(), connect, runs=10)[1][-1]
+
+
+def test_the_hosts_own_triggers_are_played():
+    spec = load(DOOR.replace("triggers.agent", "triggers.operator"))
+    _, steps = failure(spec, forgets(lambda event: isinstance(event, Signal)), runs=5)
+    assert len(steps) == 1 and "Signal('push')" in steps[0]
