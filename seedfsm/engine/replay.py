@@ -6,6 +6,7 @@ from typing import Any
 
 from attrs import define, field, frozen
 
+from seedfsm.core.choices import branches, domains, names_in
 from seedfsm.core.state import State, adapt
 from seedfsm.core.step import step
 from seedfsm.engine import jobs, journal, timers
@@ -13,6 +14,7 @@ from seedfsm.engine.journal import Entry, NotedStep
 from seedfsm.engine.snapshot import decode
 from seedfsm.errors import InputError
 from seedfsm.spec.loader import spec_from_data
+from seedfsm.spec.problems import unknown
 from seedfsm.spec.resolved import Spec
 from seedfsm.spec.strict import structure
 from seedfsm.store import Store
@@ -149,7 +151,7 @@ class Replay:
             result = step(self._spec, self.state, noted["event"], noted["facts"], noted.get("job"))
             now = journal.outcome(result)
             if now == noted["outcome"] and self.today and not self._same_rules:
-                now = _judged_today(self.today, self.state, noted)
+                now = _judged_today(self.today, self._spec, self.state, noted)
             if now != noted["outcome"]:
                 yield Finding(
                     self.seq, "differs", f"{noted['event']} was {noted['outcome']}; now {now}"
@@ -166,14 +168,26 @@ def _alike(one: State | None, other: State | None, private: tuple[str, ...]) -> 
     return bool(one and other and journal.public(one, private) == journal.public(other, private))
 
 
-def _judged_today(spec: Spec, state: State, noted: NotedStep) -> str:
-    """The recorded outcome if the verdict is the same: another name for its cause is no change."""
+def _judged_today(spec: Spec, recording: Spec, state: State, noted: NotedStep) -> str:
+    """The recorded outcome if the verdict is the same: another name for its cause is no change.
+
+    A fact that is new since the recording may have had any value, so each is tried.
+    """
     was: str = noted["outcome"]
     try:
-        result = step(spec, adapt(spec, state), noted["event"], noted["facts"], noted.get("job"))
+        state = adapt(spec, state)
     except InputError as error:
         return str(error)
-    now = journal.outcome(result)
-    if result.refusal and result.refusal.kind == "fact" and now != was:
-        return f"it depends on {result.refusal.name}, which was not recorded"
-    return was if now.split()[0] == was.split()[0] else now
+    choices = domains(spec, names_in(spec, state))
+    new = {name: values for name, values in choices.items() if name not in recording.facts}
+    event, job = noted["event"], noted.get("job")
+    if event not in spec.events:
+        return unknown("event", event, spec.events)
+    tried = branches(lambda facts: step(spec, state, event, facts, job), new, noted["facts"])
+    results = [result for _, result in tried]
+    refusal, now = results[0].refusal, journal.outcome(results[0])
+    if refusal and refusal.kind == "fact" and now != was:
+        return f"it depends on {refusal.name}, which was not recorded"
+    return (
+        was if any(journal.outcome(each).split()[0] == was.split()[0] for each in results) else now
+    )

@@ -24,7 +24,12 @@ _PLAIN = Lesson("{event} is not legal now.")
 _UNCHANGED = "The same."
 # Words for the engine's own refusals, by cause or by kind. A voice may have better ones.
 _BUILT_IN = {
-    "fact": Lesson("The fact {cause} is not known. {missing}", "It is known.", "", ()),
+    "fact": Lesson(
+        "The fact {cause} is not known. {missing}",
+        "It is known.",
+        "Correct the call or look up what is missing, if you can; else tell the operator.",
+        (),
+    ),
     "range": Lesson("{cause} would leave its range.", "There is room in that range."),
     "approval": Lesson(
         "This call needs the approval {cause}. It is filed as request {request}.",
