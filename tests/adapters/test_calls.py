@@ -329,3 +329,50 @@ def test_the_claude_agent_sdk_under_the_same_rules(paid, tmp_path):
     run_claude(tmp_path, script, hooks=options.hooks, mcp_servers=options.mcp_servers)
     [session] = governors
     assert paid == [5000] and governors[session].state["refunds.made"] == 1
+
+
+def openai_run(governors, function_tool, **arguments):
+    """Call `log_in` once, through a tool that is built in one of the SDK's other ways."""
+    import agents
+    from agents.testing import ScriptedModel, assistant_message, function_call
+
+    from seedfsm.adapters.openai_agents import govern
+
+    agents.set_tracing_disabled(True)
+    steps = [[function_call("log_in", arguments, call_id="1")], [assistant_message("Done.")]]
+    plain = agents.Agent("support", model=ScriptedModel(steps), tools=[function_tool])
+    agent = govern(plain, governors, session=agents.SQLiteSession("c1"))
+    return asyncio.run(agents.Runner.run(agent, "Go."))
+
+
+def test_an_openai_tool_that_times_out_gives_no_result(governors):
+    import agents
+
+    async def log_in() -> dict:
+        await asyncio.Event().wait()
+
+    assert openai_run(governors, agents.function_tool(log_in, timeout=0.01)).final_output
+    assert "c1" in governors and governors["c1"].state["auth"] == "anonymous"
+
+
+def test_an_openai_agent_used_as_a_tool_gives_its_answer_as_the_result(governors):
+    import agents
+    from agents.testing import ScriptedModel, assistant_message
+
+    clerk = agents.Agent("clerk", model=ScriptedModel([[assistant_message('{"user": "ann"}')]]))
+    openai_run(governors, clerk.as_tool("log_in", "Log a customer in."), input="ann")
+    assert governors["c1"].check(Call("refund", refund(1).input))
+
+
+def test_an_openai_tool_keeps_its_own_need_for_approval(governors):
+    import agents
+
+    async def is_bob(context, arguments, id):
+        return arguments["name"] == "bob"
+
+    def log_in(name: str) -> dict:
+        return {"user": name}
+
+    careful = agents.function_tool(log_in, needs_approval=is_bob)
+    assert openai_run(governors, careful, name="bob").interruptions
+    assert not openai_run(governors, careful, name="ann").interruptions

@@ -4,9 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLE = Path(__file__).parents[2] / "docs/examples/langgraph_resume.py"
 
 
+@pytest.mark.slow
 def test_the_answer_is_given_in_another_process(ungoverned):
     def process(*answer):
         command = [sys.executable, EXAMPLE, ungoverned.root, *answer]

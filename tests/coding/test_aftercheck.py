@@ -92,6 +92,26 @@ def test_what_may_be_written_or_is_watched_otherwise_is_not_reported(observing):
     assert reported(observing) == [] and "breach" in reply.notice
 
 
+UNSEEN = [
+    "npm install x",
+    "uv add x",
+    "cargo fmt",
+    "mix format",
+    "ruff format",
+    "terraform fmt",
+    "git clone https://example.com/x",
+    "git submodule add https://example.com/x",
+    "fd -x rm",
+]
+
+
+def test_programs_whose_writes_the_table_cannot_tell_are_checked(observing):
+    for command in UNSEEN:
+        assert not observing.may_run(command).denied
+        observing.put("src/a.py", command)
+        assert "src/a.py" in observing.after(command=command).notice, command
+
+
 def test_an_mcp_tool_is_checked_too(observing):
     assert not observing.before("mcp__files__save", path="src/a.py").denied
     observing.put("src/a.py", "2\n")
