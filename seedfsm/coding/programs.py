@@ -122,7 +122,7 @@ class Shell:
     harmless: str = "read_only"
     moving: str | None = None  # the class that fires triggers
     history: str = "git_rewrite"
-    beside_history: tuple[str, ...] = ()  # these change no file, so they hide no script's writes
+    beside_history: tuple[str, ...] = ()  # these change no file, so nothing is checked afterwards
     in_repository: tuple[str, ...] = ()  # in another repository, these classes are `unknown`
     help: tuple[str, ...] = ()  # given nothing but one of these, a program is harmless
     settings: tuple[str, ...] = ()  # variables that act like an option whose role is `setting`
