@@ -65,7 +65,8 @@ def chapters(spec: Spec) -> Iterator[Chapter]:
         "Its own hooks and rules",
         "These files decide what the agent may do. A plugin is a set of them that is guarded and "
         "tested as one. seedfsm keeps a record of their content, the seal, and so notices a change "
-        "that got past the rules. Such a change is a breach.",
+        "that got past the rules. Such a change is a breach. "
+        + (lock.table.description if (lock := spec.machines.get("lock")) else ""),
         tuple(each for each in writes if each.guarded),
         {
             "Guarded keys of front matter": document.front_matter.keys,
@@ -146,7 +147,9 @@ def _paths(spec: Spec, name: str) -> Mapping[str, tuple[str, ...]]:
     surface = document.surfaces.get(name, coding.Surface(()))
     for lead, globs in [("{}", surface.paths), ("{}, except", surface.except_)]:
         for anchor, _, pattern in (glob.partition("/") for glob in globs):
-            paths[lead.format(_ANCHORS.get(anchor, anchor))] += (pattern,)
+            paths[lead.format(_ANCHORS.get(anchor, anchor))] += (
+                "every file" if pattern == "**" else pattern,
+            )
     if copied := [each for each, its in document.surfaces.items() if its.in_worktree == name]:
         paths[f"Copies of {series(copied)} files in"] = document.layout.worktrees
     return paths

@@ -10,6 +10,7 @@ from seedfsm.errors import SeedError
 from seedfsm.render.picture import BOLD, INK, ITALIC, PAINT, Arrow, Box, Label, Picture
 
 TIMEOUT = 60
+_STACKED = 4  # machines that are one box each, in one column
 MISSING = (
     "Graphviz's `dot` is not on PATH. Install it with `apt install graphviz` or `brew install "
     "graphviz`; `seedfsm diagram --format mermaid` does without it."
@@ -114,8 +115,9 @@ class _Layout:
             box.id for box in self.picture.boxes if box.shape == "machine" and not box.children
         ]
         drawn = [arrow.source for arrow in self.picture.arrows if arrow.stroke == "condition"]
-        for above, below in itertools.pairwise(drawn[-1:] + apart):
-            yield f'"{above}" -> "{below}" [style=invis, minlen={1 if above in apart else 3}]'
+        for stack in itertools.batched(apart, _STACKED, strict=False):
+            for above, below in itertools.pairwise([*drawn[-1:], *stack]):
+                yield f'"{above}" -> "{below}" [style=invis, minlen={1 if above in apart else 3}]'
 
     def _edge(self, arrow: Arrow, tail: str, head: str) -> str:
         colour = PAINT["marked"][1] if arrow.marked else INK[arrow.stroke]

@@ -1,6 +1,7 @@
 """The review page in a real browser, beside the real `step` and `Governor`."""
 
 import functools
+import itertools
 import json
 import random
 from pathlib import Path
@@ -195,7 +196,7 @@ def test_a_move_that_trips_the_safe_lock_is_seen_through(visit):
     refused.get_by_text("Take this way").click()
     assert where(page)["lock"] == "editing_test"
 
-    click(page, "exit_gmode", "the plugin was changed")
+    click(page, "exit_gmode", "the plugin has tests")
     click(page, "tests_failed")
     assert (where(page)["phase"], where(page)["lock"]) == ("gmode", "reverting")
     assert "The safe-lock ran the tests of a, and they fail." in page.text_content("#news")
@@ -223,6 +224,18 @@ def test_a_no_in_a_table_is_explained(visit):
     assert page.locator("#why .way li").all_text_contents() == ["advance"]
     page.get_by_text("Go to this state").click()
     assert where(page)["phase"] == "plan"
+
+
+def test_a_way_is_found_among_twenty_machines_that_share_a_trigger(visit, variant):
+    machines = (
+        f'[machines.m{n}]\nstates = ["a", "b", "c", "d", "e"]\non.end{n}.from = "e"\n'
+        f'on.reset = {{ from = ["a", "b", "c", "d", "e"], to = "a" }}\non.go{n} = ['
+        + ",".join(f'{{ from = "{a}", to = "{b}" }}' for a, b in itertools.pairwise("abcde"))
+        + f"]\n[triggers.agent.go{n}]\n[triggers.agent.end{n}]\n"
+        for n in range(20)
+    )
+    page = visit(report(variant("[triggers.agent.reset]\n" + "".join(machines), base="")))
+    assert why_not(page, "end7").locator(".way li").all_text_contents() == ["go7"] * 4
 
 
 def test_the_keyboard_fires_nothing_by_accident(visit):

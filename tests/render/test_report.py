@@ -41,7 +41,7 @@ def test_it_says_when_hooks_may_change(seed):
     page = report(seed)
     said = text_of(page, "rules")
     assert re.search(r"on approval Change \.claude/hooks/.*? Only if lock is open", said)
-    assert "Shortest way from the start: [GMODE] [PLUGIN-LOCK]" in said
+    assert "Shortest way there: [GMODE] [PLUGIN-LOCK]" in said
     assert "Or: advance [JOB-APPROVE-PLUGIN] [PLUGIN-LOCK]" in said
     assert "never Change .claude/settings.json" in said
     assert "It is written only under its plugin's lock ([PLUGIN-LOCK])" in said

@@ -22,7 +22,10 @@
       .map((move) => move.event.name));
     const moving = buttons.filter((each) => !each.matches(".permit") || /first/.test(each.textContent));
     turn.chosen = click(moving.filter((each) => !events.get(each.dataset.event).after));
-    while (!isAtRest(path.at(-1)) && turn.endings.length < 20) turn.endings.push(click(all("#moves button")));
+    while (!isAtRest(path.at(-1)) && turn.endings.length < 20) {
+      const working = pendingWork(path.at(-1).state);
+      turn.endings.push(click(all(working ? "#moves button.system" : "#moves button")));
+    }
     log.push({ ...turn, shown: Object.fromEntries(all("#where div").map(({ children }) =>
       [children[0].textContent, children[1].firstChild.textContent])), state: path.at(-1).state });
   }

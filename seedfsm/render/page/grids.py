@@ -6,6 +6,7 @@ from string.templatelib import Template
 from attrs import frozen
 
 from seedfsm.render.formats import Table
+from seedfsm.render.page.markup import Markup, html
 from seedfsm.render.tables import (
     ALWAYS,
     NEVER,
@@ -48,7 +49,7 @@ def section(spec: Spec) -> Iterator[Template]:
 
 
 def grid(table: Table, axes: _Axes | None = None) -> Template:
-    head = (t'<th scope="col" class="{_look(column)}">{column}</th>' for column in table.columns)
+    head = (t'<th scope="col" class="{_look(c)}">{_breakable(c)}</th>' for c in table.columns)
     rows = (_row(table.columns, row, axes) for row in table.rows)
     columns = zip(table.columns, *table.rows, strict=True)
     needed = sum(min(max(map(_longest_word, cells)), _SHORT) + 2.5 for cells in columns)
@@ -60,21 +61,26 @@ def grid(table: Table, axes: _Axes | None = None) -> Template:
 def _row(columns: Sequence[str], row: Sequence[str], axes: _Axes | None) -> Template:
     first, *rest = row
     cells = (_cell(first, *each, axes) for each in zip(columns[1:], rest, strict=True))
-    return t'<tr><th scope="row" class="{_look(first)}">{first}</th>{cells}</tr>'
+    return t'<tr><th scope="row" class="{_look(first)}">{_breakable(first)}</th>{cells}</tr>'
 
 
 def _cell(row: str, column: str, text: str, axes: _Axes | None) -> Template:
-    tone, content = "", t"{text}"
+    tone, content = "", _breakable(text)
     if axes and row in axes.events:
         tone = "yes" if text == ALWAYS else "maybe" if text.startswith("if ") else ""
         if text in (NEVER, REFUSED):
-            content = t"""<button data-event="{axes.events[row]}" data-machine="{axes.machine}"
-data-leaf="{column}" aria-label="no: why not {row} in {column}?">{text}</button>"""
+            content = html(t"""<button data-event="{axes.events[row]}" data-machine="{axes.machine}"
+data-leaf="{column}" aria-label="no: why not {row} in {column}?">{text}</button>""")
     return t'<td class="{tone} {_look(text)}" data-column="{column}">{content}</td>'
 
 
+def _breakable(text: str) -> Markup:
+    """A name may be wrapped after an underscore."""
+    return Markup(html(t"{text}").replace("_", "_<wbr>"))
+
+
 def _longest_word(text: str) -> int:
-    return max(map(len, text.split()), default=0)
+    return max(map(len, text.replace("_", "_ ").split()), default=0)
 
 
 def _look(text: str) -> str:

@@ -70,7 +70,7 @@ function reasons(option) {
 }
 
 function wayInWords(way) {
-  if (way === undefined) return paragraph("The way to a yes is too long for this page to find.");
+  if (way === undefined) return paragraph("This page stopped searching before it found a way to a yes.");
   if (way === null) return paragraph("No sequence of moves leads to a yes.");
   const moves = way.map((move) => make("li", { className: move.event.by }, labelOf(move)));
   return make("div", { className: "way" }, "Shortest way to a yes: ", make("ol", {}, ...moves));
@@ -179,7 +179,7 @@ function showMoves(moves, work) {
         labelOf(move), small(move.note));
       return tagged(button, move);
     });
-    const title = work ? `${work} is running. How does it end?` : heading;
+    const title = work && group === "system" ? `${work} is running. It ends with` : heading;
     return buttons.length ? [make("h3", {}, title), make("div", {}, ...buttons)] : [];
   }));
 }
@@ -255,7 +255,7 @@ function explain({ event: name, machine: owner, leaf }) {
   const event = events.get(name), known = actor();
   const machine = spec.machines.find((each) => each.name === owner);
   const isThere = ({ state }) => !machine || leafOf(machine, state) === leaf;
-  const way = search(START, isThere, [machine?.perJob ? "job" : owner], known);
+  const way = search(START, isThere, helpers([machine?.perJob ? "job" : owner]), known);
   const title = make("h3", {}, machine ? `${event.label}, while ${owner} is ${leaf}` : event.label);
   const position = way && (way.at(-1) ?? START);
   const refused = position && attempts(position.state, event, { ...event.facts, ...known })

@@ -46,7 +46,7 @@ def _entry(spec: Spec, ruling: Ruling) -> Template:
 
 def _particulars(spec: Spec, ruling: Ruling) -> Iterator[Template]:
     for number, way in enumerate(ruling.ways):
-        lead = "Or" if number else "Shortest way from the start"
+        lead = "Or" if number else "Shortest way there"
         yield t'<div class="way">{lead}: {_way(spec, way)}</div>'
     if ruling.voice:
         yield t'<p class="voice told">{ruling.voice}</p>'

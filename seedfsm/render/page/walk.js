@@ -6,11 +6,11 @@ const MAX_SEARCHED = 4000;
 // A position is a state, and the event that waits while the trigger that it tripped is seen through.
 const START = { state: spec.start };
 
-// All that can be tried in a position. While work runs, only its end can happen.
+// All that can be tried in a position. While work runs, only what ends it is offered.
 function options({ state, waiting }, known, among = spec.events) {
   const work = pendingWork(state);
   if (work) {
-    return spec.events.filter((event) => event.by === "system" && event.kind === "trigger")
+    return spec.events.filter((event) => event.kind === "trigger")
       .flatMap((event) => attempts(state, event, known))
       .filter((each) => isAccepted(each) && pendingWork(each.state) !== work)
       .map((each) => ({ ...each, waiting }));
@@ -65,7 +65,7 @@ function onward(position, among, known) {
   const lasting = (event) => Object.fromEntries(Object.entries(known).filter(([name]) =>
     event.arg && !known[event.arg] ? spec.facts[name].names === "session" : !spec.facts[name].computed));
   const moves = isAtRest(position) ? among.flatMap((event) => options(position, lasting(event), [event]))
-    : options(position, lasting({}));
+    : options(position, lasting({})).filter(({ event }) => event.by === "system" || !pendingWork(position.state));
   return moves.filter(isAccepted).flatMap((move) => {
     if (move.event.kind !== "call" || move.waiting) return [[move]];
     const result = events.get(move.event.name.replace("call", "result"));
@@ -76,20 +76,23 @@ function onward(position, among, known) {
 
 // The best way to a position at which `goal` holds: undefined if the search met its limit, and null
 // if there is none.
-function search(start, goal, machines, known) {
-  const queue = [{ position: start, way: [], tier: 0, length: 0 }], seen = new Set();
-  const among = helpers(machines), jobs = Object.keys(start.state.jobs).length + 1;
+function search(start, goal, among, known) {
+  const first = { position: start, way: [], tier: 0, length: 0 };
+  const queue = [first], best = new Map([[fingerprint(start), first]]);
+  const jobs = Object.keys(start.state.jobs).length + 1;
+  const order = (one, other) => one.tier - other.tier || one.length - other.length;
   while (queue.length) {
-    const { position, way, tier, length } = queue.shift(), print = fingerprint(position);
-    if (seen.has(print) || Object.keys(position.state.jobs).length > jobs) continue;
+    const { position, way, tier, length } = queue.shift();
     if (goal(position)) return way;
-    if (seen.add(print).size > MAX_SEARCHED) return undefined;
+    if (best.size > MAX_SEARCHED) return undefined;
     for (const moves of onward(position, among, known)) {
       const next = { position: moves.at(-1), way: [...way, ...moves], tier, length };
       // What only sees a move through is no move of its own.
       if (isAtRest(position)) [next.tier, next.length] = [Math.max(tier, rank(moves[0])), length + 1];
-      const place = queue.findLastIndex((each) => (each.tier - next.tier || each.length - next.length) <= 0);
-      queue.splice(place + 1, 0, next);
+      const print = fingerprint(next.position), rival = best.get(print);
+      if ((rival && order(rival, next) <= 0) || Object.keys(next.position.state.jobs).length > jobs) continue;
+      best.set(print, next);
+      queue.splice(queue.findLastIndex((each) => order(each, next) <= 0) + 1, 0, next);
     }
   }
   return null;
@@ -100,7 +103,11 @@ function wayTo(position, event, known) {
   const facts = { ...event.facts, ...known };
   const goal = (here) => isAtRest(here) &&
     attempts(here.state, event, facts).some((each) => each.refusal === undefined);
-  return isHopeless(event) ? null : search(position, goal, event.reads, facts);
+  if (isHopeless(event)) return null;
+  const among = helpers(event.reads), way = search(position, goal, among, facts);
+  // One event that many machines share ties them all in. Then the nearest moves are tried alone.
+  const nearest = among.filter((each) => each.changes.some((name) => event.reads.includes(name)));
+  return way === undefined ? search(position, goal, nearest, facts) ?? undefined : way;
 }
 
 const isHopeless = (event) => event.tests.some((test) => String(spec.pool[test].term) === "const,false");
