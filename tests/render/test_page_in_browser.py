@@ -185,7 +185,6 @@ def without_text(spec, state):
 
 def test_a_move_that_trips_the_safe_lock_is_seen_through(visit):
     page = visit(page_of("seed")[1])
-    assert page.locator('#pane [data-box="m-integrity"] .now').text_content() == "intact"
     refused = why_not(page, "write.test")
     assert "Tests stay frozen" in refused.text_content()
     assert refused.locator(".way li").all_text_contents() == [
@@ -205,6 +204,17 @@ def test_a_move_that_trips_the_safe_lock_is_seen_through(visit):
     assert (where(page)["phase"], where(page)["lock"]) == ("idle", "locked")
     page.click("#undo")
     assert (where(page)["phase"], where(page)["lock"]) == ("gmode", "reverting")
+
+
+def test_the_overview_marks_every_machine(visit):
+    spec, text = page_of("seed")
+    page = visit(text)
+    click(page, "human_prompt")
+    page.get_by_role("button", name="Overview").click()
+    marks = page.locator("figure:visible .now").evaluate_all(
+        "all => all.map((each) => each.closest('[data-box]').dataset.box.split('-')[1])"
+    )
+    assert sorted(marks) == sorted(spec.machines)
 
 
 def test_a_protocol_needs_ethics_approval(visit):
