@@ -9,21 +9,12 @@ import sys
 
 from tabulate import tabulate
 
-from tests.benchmarks.timing import Row
-
 PARTS = (
     *("hooks", "client", "machines", "policies", "stores", "commands", "aftercheck", "growth"),
     *("memory", "checker"),
 )
 ON_REQUEST = ("survey",)
 HEADERS = ("Work", "Ours", "Peer", "Ratio", "Target", "Met")
-
-
-def rows(part):
-    module = importlib.import_module(f"tests.benchmarks.{part}")
-    if part == "checker":
-        return [Row(*row, at_most=0.5 if ", time," in row[0] else None) for row in module.measure()]
-    return module.rows()
 
 
 def main():
@@ -41,7 +32,7 @@ def main():
     os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
     table = []
     for part in parts:
-        for row in rows(part):
+        for row in importlib.import_module(f"tests.benchmarks.{part}").rows():
             table.append(row.cells())
             print(f"{part}:", *table[-1][:4], sep="  ", file=sys.stderr)
     print(tabulate(table, HEADERS, tablefmt="github", disable_numparse=True))
