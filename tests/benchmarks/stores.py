@@ -1,6 +1,8 @@
 """Events on PostgreSQL against a bare transaction and LangGraph; many conversations against few.
 
 An event is an allowed call that spends from a budget, so it changes the state and adds an entry.
+Waiting for the disk costs every contender the same and hides the differences, so commits do not wait
+except in the rows that say so.
 """
 
 import contextlib
@@ -21,7 +23,7 @@ from tests.benchmarks.timing import Row, medians
 from tests.store import postgres
 
 FEW, MANY = 1_000, 100_000
-ROUNDS, BATCH = 150, 10
+ROUNDS, BATCH = 100, 10
 SPEC = """
 [machines.account]
 states = ["open"]
@@ -59,7 +61,10 @@ print(int(peak) / 1024, len(os.listdir("/dev/fd")))
 
 
 def rows():
-    with tempfile.TemporaryDirectory() as directory, postgres.running() as server:
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        postgres.running("synchronous_commit = off") as server,
+    ):
         spec = Path(directory, "spec.toml")
         spec.write_text(SPEC)
         urls = {
@@ -69,7 +74,10 @@ def rows():
         for count, url in itertools.chain.from_iterable(map(dict.items, urls.values())):
             _fill(spec, url, count)
         postgres.sql(urls["PostgreSQL"][FEW], "CHECKPOINT")
-        yield from _against_peers(spec, urls["PostgreSQL"][FEW])
+        durable = server.new_url() + "%20-csynchronous_commit%3Don"
+        _fill(spec, durable, FEW)
+        yield from _against_peers(spec, durable, "PostgreSQL, waiting for the disk")
+        yield from _against_peers(spec, urls["PostgreSQL"][FEW], "PostgreSQL")
         for name, sizes in urls.items():
             yield from _growth(spec, name, sizes)
 
@@ -110,7 +118,7 @@ def _event(governors):
     return event
 
 
-def _against_peers(spec, url):
+def _against_peers(spec, url, name):
     with (
         Governors(spec, url) as governors,
         psycopg.connect(url, autocommit=True) as connection,
@@ -121,9 +129,9 @@ def _against_peers(spec, url):
             "bare": _bare(connection, governors["chat-0"].store),
             "saver": _checkpoint(saver),
         }
-        took = medians({name: _batch(action, FEW) for name, action in actions.items()}, ROUNDS)
-    rate = {name: 1000 * BATCH / milliseconds for name, milliseconds in took.items()}
-    what = "Events on PostgreSQL, against"
+        took = medians({who: _batch(action, FEW) for who, action in actions.items()}, ROUNDS)
+    rate = {who: 1000 * BATCH / milliseconds for who, milliseconds in took.items()}
+    what = f"Events on {name}, against"
     bare = "a transaction that updates one row and inserts one"
     yield Row(f"{what} {bare}", rate["ours"], rate["bare"], "a second", at_least=0.5)
     saved = "LangGraph's PostgresSaver reading a checkpoint and writing the next"

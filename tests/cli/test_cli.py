@@ -76,10 +76,10 @@ def test_the_wiring_fails_closed_and_the_store_is_private(repo):
     handlers = {event: groups[0]["hooks"][0] for event, groups in hooks.items()}
     closed = {event for event, handler in handlers.items() if handler.get("onFailure") == "block"}
     assert closed == {"PreToolUse", "PreSkillShellCommand"}
-    assert all(
-        h["timeout"] > 300 and h["command"].startswith(f"exec {sys.executable}")
-        for h in handlers.values()
-    )
+    # The client waits a minute at most for the end of a session.
+    assert {event for event, h in handlers.items() if h["timeout"] <= 300} == {"SessionEnd"}
+    commands = [h["command"] for h in handlers.values() if h["type"] == "command"]
+    assert commands and all(command.startswith(sys.executable) for command in commands)
     assert stat.S_IMODE((repo.root / ".git/seedfsm").stat().st_mode) == 0o700
 
 

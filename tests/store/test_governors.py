@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from seedfsm import Call, Fire, Governor, Governors, InputError, Prompt
+from seedfsm import Call, Fire, Governor, Governors, InputError, Prompt, Result
 from seedfsm.engine.replay import export, replay
 from seedfsm.errors import StoreError
 from tests.store.conftest import BANK
@@ -114,6 +114,18 @@ def test_old_conversations_meet_a_new_spec_and_none_is_reset(shared_url, tmp_pat
         with pytest.raises(InputError, match=r"account\.paid lacks its current value"):
             governors["too many"].handle(PAY)
         assert governors["too many"].store.read().snapshot == before.snapshot
+
+
+def test_any_text_in_results_arguments_and_names_is_stored(shared_url):
+    odd = "nul \0, half a pair \udc80, tab \t, 🙂"
+    with Governors(EXAMPLE.parent / "retail/spec.toml", shared_url) as governors:
+        governor = governors[odd]
+        governor.handle(Result(odd, call=Call("find_user_id_by_email", {}), session=odd))
+        change = Call("modify_user_address", {"user_id": odd}, id=odd)
+        request = governor.handle(change).request
+        assert governors.waiting() == [(odd, request)]
+        assert governor.resolve(request.id, request.approve, by=odd) and governor.handle(change)
+        assert list(replay(export(governor.store))) == []
 
 
 def test_the_spec_is_stored_once(shared_url):

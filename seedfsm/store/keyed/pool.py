@@ -11,6 +11,7 @@ import re
 import threading
 import time
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -38,9 +39,23 @@ _UNAMBIGUOUS = re.compile(r"\w+://([^@/?]*@)?[^@]*")
 
 
 class Connection(psycopg.Connection[tuple[Any, ...]]):
-    """Gives up on a frozen server, which keepalives do not notice because its kernel answers."""
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._using = threading.Lock()
+        # A cursor that runs the same query again keeps its converters, which is much quicker.
+        self._cursors: dict[str, psycopg.Cursor[tuple[Any, ...]]] = defaultdict(self.cursor)
+
+    def rows(self, query: str, values: tuple[object, ...]) -> list[tuple[Any, ...]]:
+        with self._using:
+            cursor = self._cursors[query].execute(query, values, prepare=True)
+            return cursor.fetchall() if cursor.rownumber is not None else []
+
+    def close_when_idle(self) -> None:
+        with self._using:
+            self.close()
 
     def wait[T](self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        """Give up on a frozen server. Keepalives miss it, because its kernel still answers."""
         began = time.monotonic()
         try:
             return super().wait(gen, interval, PATIENCE if timeout is None else timeout)
@@ -77,7 +92,7 @@ class Seat:
 
     def close(self) -> None:
         if self._connection is not None:
-            close(self._connection)
+            self._connection.close_when_idle()
 
     def disown(self) -> None:
         """Close a forked child's copy of the socket, without ending the parent's session."""
@@ -138,11 +153,6 @@ class Pool:
 
     def _new_seats(self) -> list[Seat]:
         return [Seat(self._parameters) for _ in range(SIZE)]
-
-
-def close(connection: Connection) -> None:
-    with connection.lock:  # another thread may be in the middle of a statement
-        connection.close()
 
 
 def _close_idle(seats: list[Seat]) -> None:

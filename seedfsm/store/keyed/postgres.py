@@ -20,7 +20,7 @@ from seedfsm.store.keyed.database import (
     Revision,
     require_format,
 )
-from seedfsm.store.keyed.pool import PATIENCE, Connection, Pool, close
+from seedfsm.store.keyed.pool import PATIENCE, Connection, Pool
 from seedfsm.store.protocol import Ledger
 
 # Advisory locks span the database. The table's number keeps apart the stores of two schemas.
@@ -61,10 +61,13 @@ BEGIN
         UPDATE seedfsm_conversations SET length = new_length, digest = new_digest
         WHERE key = conversation;
     ELSE
-        INSERT INTO seedfsm_conversations
-        VALUES (conversation, new_length, new_digest, new_waits_until, new_snapshot)
-        ON CONFLICT (key) DO UPDATE SET length = new_length, digest = new_digest,
-            waits_until = new_waits_until, snapshot = new_snapshot;
+        UPDATE seedfsm_conversations SET length = new_length, digest = new_digest,
+            waits_until = new_waits_until, snapshot = new_snapshot
+        WHERE key = conversation;
+        IF NOT FOUND THEN
+            INSERT INTO seedfsm_conversations
+            VALUES (conversation, new_length, new_digest, new_waits_until, new_snapshot);
+        END IF;
     END IF;
     FOR i IN 1..cardinality(entries) LOOP
         INSERT INTO seedfsm_journal VALUES (
@@ -73,10 +76,12 @@ BEGIN
         );
     END LOOP;
     -- The lock passes from the session to the transaction, and so is released by the commit.
-    PERFORM pg_try_advisory_xact_lock({_SALTED.format("turn")});
-    IF NOT pg_advisory_unlock({_SALTED.format("turn")}) THEN
-        RAISE 'the session changed during an event; a connection pooler must be in session mode';
+    IF pg_try_advisory_xact_lock({_SALTED.format("turn")}) THEN
+        IF pg_advisory_unlock({_SALTED.format("turn")}) THEN
+            RETURN;
+        END IF;
     END IF;
+    RAISE 'the session changed during an event; a connection pooler must be in session mode';
 END $$;
 """
 _TRY_LOCK = f"SELECT pg_try_advisory_lock({_SALTED.format('$1')})"
@@ -88,6 +93,8 @@ DELETE FROM seedfsm_conversations WHERE key = $1
 # The keepalives make the server drop the locks of a machine that vanished, within half a minute.
 _SETTINGS = f"""
 SET default_transaction_isolation = 'read committed';
+SET enable_seqscan = off;  -- or a plan made while a table was small would scan it ever after
+SET jit = off;
 SET statement_timeout = '{PATIENCE - 5:g}s';
 SET idle_session_timeout = 0;
 SET tcp_keepalives_idle = 10;
@@ -144,7 +151,7 @@ class _PostgresLink:
         try:
             if self._connection is None:
                 return self._begin(query, values)
-            return _execute(self._connection, query, values)
+            return self._connection.rows(query, values)
         except psycopg.Error as error:
             cause = " ".join((error.diag.message_primary or str(error)).split())
             raise StoreError(f"The store {self._pool.name} cannot be used: {cause}") from error
@@ -156,12 +163,12 @@ class _PostgresLink:
         """
         self._connection = self._seat.connection(self._prepare)
         try:
-            return _execute(self._connection, query, values)
+            return self._connection.rows(query, values)
         except psycopg.OperationalError:
             if not self._connection.closed:
                 raise
         self._connection = self._seat.connection(self._prepare)
-        return _execute(self._connection, query, values)
+        return self._connection.rows(query, values)
 
     def try_lock(self, lock: int) -> bool:
         self._held.add(lock)
@@ -206,12 +213,5 @@ class _PostgresLink:
                     self.unlock(min(self._held))
         finally:
             if self._held and self._connection:
-                close(self._connection)  # which releases the locks
+                self._connection.close_when_idle()  # which releases the locks
             self._pool.give_back(self._seat)
-
-
-def _execute(
-    connection: Connection, query: str, values: tuple[object, ...]
-) -> list[tuple[Any, ...]]:
-    cursor = connection.execute(query, values, prepare=True)
-    return cursor.fetchall() if cursor.rownumber is not None else []
