@@ -79,7 +79,8 @@ def _approve(governor: Governor, site: Site | None, args: argparse.Namespace) ->
     if verdict.to_operator:
         print(printable(verdict.to_operator))
     if _still_waits(governor, request):
-        print(f"Question {request.id} still waits.")
+        recorded = "Your approval is recorded. " if verdict else ""
+        print(f"{recorded}Question {request.id} still waits.")
     elif verdict or answer != request.approve:
         print("Approved." if verdict else "Rejected; nothing changed.")
         return 0 if verdict else 1

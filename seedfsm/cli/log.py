@@ -131,6 +131,8 @@ def _line(entry: Entry) -> str:
     if moved := entry.get("moved"):
         what += ": " + one_line(", ".join(f"{key} → {word(to)}" for key, to in moved.items()))
     notes = [f"{key} {text(key)}" for key in ("cause", "job", "plugin") if key in entry]
+    if any(step["outcome"].startswith("refused by approval") for step in entry.get("steps", ())):
+        notes.append("waits for approval")
     evidence = entry.get("evidence", {})
     if evidence.get("by"):
         notes.append(f"by {evidence['by']}")

@@ -40,12 +40,17 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _signal(governor: Governor, args: argparse.Namespace) -> int:
-    verdict = governor.handle(Signal(args.trigger, _facts(governor.spec, args.facts), args.job))
+    facts = _facts(governor.spec, args.facts)
+    verdict = governor.handle(Signal(args.trigger, facts, args.job))
     if args.json:
         print_json(asdict(verdict))
         return 0 if verdict else 1
     if verdict.to_operator:
         print(printable(verdict.to_operator))
+    if verdict.cause in governor.spec.facts.keys() - facts.keys():
+        hint = f"{args.trigger} was refused on the fact {verdict.cause}: give {verdict.cause}=VALUE"
+        print(f"seedfsm: {hint}", file=sys.stderr)
+        return 1
     if not verdict:
         return print_verdict(verdict)
     print(printable(" ".join(governor.status()["situation"])))

@@ -92,7 +92,7 @@ def _waiting(request: Request, options: str) -> tuple[str, str]:
     role = f" --role {shlex.quote(request.role)}" if request.role else ""
     so_far = f" ({len(request.approved_by)} of {request.people} have approved)"
     return (
-        f"Request {request.id}: {summary(request)}{so_far if request.people > 1 else ''}",
+        f"Question {request.id}: {summary(request)}{so_far if request.people > 1 else ''}",
         f"  Run `seedfsm approve {request.id}{role}{options}` to read and answer it.",
     )
 
@@ -102,14 +102,17 @@ def summary(request: Request) -> str:
 
 
 def _signals(governor: Governor, options: str) -> list[str]:
-    """The operator's triggers that are legal now, but for the one that `accept` fires."""
-    spec = governor.spec
-    return [
-        f"run `seedfsm signal {name}{options}`" + (f": {purpose}" if purpose else "")
-        for name in spec.document.triggers.operator
-        if name != "accept_changes" and governor.check(Signal(name))
-        for purpose in [spec.events[name].description]
-    ]
+    """The operator's triggers that may be legal now, but for the one that `accept` fires."""
+    spec, lines = governor.spec, []
+    for name in spec.document.triggers.operator:
+        if name == "accept_changes" or spec.events[name].target == "arg":
+            continue
+        verdict = governor.check(Signal(name))
+        if verdict or verdict.cause in spec.facts:
+            command = f"{name}{'' if verdict else f' {verdict.cause}=…'}{options}"
+            purpose = spec.events[name].description
+            lines.append(f"run `seedfsm signal {command}`" + (f": {purpose}" if purpose else ""))
+    return lines
 
 
 def _jobs(status: Status) -> dict[str, list[str]]:

@@ -1,8 +1,8 @@
 """Events on PostgreSQL against a bare transaction and LangGraph; many conversations against few.
 
 An event is an allowed call that spends from a budget, so it changes the state and adds an entry.
-Waiting for the disk costs every contender the same and hides the differences, so commits do not wait
-except in the rows that say so.
+Waiting for the disk costs every contender the same and hides the differences, so commits do not
+wait except in the rows that say so.
 """
 
 import contextlib

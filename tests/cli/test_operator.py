@@ -36,7 +36,7 @@ def test_status_in_a_terminal_gives_the_operators_next_command(project, cli):
     assert cli("status", "").out.startswith("Nothing waits for you.\n")
     request = project.governor.request("[GMODE] to mend a typo" + BODY).request
     shown = cli("status", "").out
-    assert shown.startswith(f"Waiting for you\n  Request {request.id}: [GMODE] to mend a typo")
+    assert shown.startswith(f"Waiting for you\n  Question {request.id}: [GMODE] to mend a typo")
     assert f"`seedfsm approve {request.id}`" in shown and "seedfsm approve" not in cli("status").out
     assert cli(f"approve {request.id}", "2\n").status == 0
 
@@ -101,7 +101,7 @@ def test_two_people_approve_in_their_role(bank, cli):
     assert cli(f"{approve} --role supervisor --by u2", "2\n").out.endswith("Approved.\n")
     assert [governors["a"].handle(REFUND).allowed for _ in range(2)] == [True, False]
     log = cli(f"log {store} --key a").out
-    assert "by u1" in log and "by u2" in log and "allowed call.refund" in log
+    assert "waits for approval" in log and "by u1" in log and "by u2" in log and "allowed call.refund" in log
     assert cli(f"replay {store}").status == 0
 
 
@@ -131,9 +131,10 @@ def test_an_answer_that_needs_the_services_effect_is_given_through_the_app(
 
 def test_a_signal_takes_typed_facts(bank, cli):
     governors, store = bank
+    assert "`seedfsm signal freeze reason=… --store " in cli(f"status {store} --key a").out
     freeze = f"signal {store} --key a freeze"
     for facts, status, words in [
-        ("reason=fraud level=3", 1, "urgent"),
+        ("reason=fraud level=3", 1, "give urgent=VALUE"),
         ("reason=holiday urgent=true level=3", 1, "freeze"),
         ("reason=fraud urgent=yes level=3", 2, "True or False"),
         ("reason=fraud urgent=true level=9", 2, "level"),
