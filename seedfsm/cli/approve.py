@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
             print_inbox(chosen)
             raise InputError("say which conversation with --key")
         if chosen:
-            return _approve(chosen.governor(), None, args)
+            return _approve(chosen.governor(to_change=True), None, args)
     project = current_project()
     return _approve(project.governor(progress=print_progress), project.site, args)
 

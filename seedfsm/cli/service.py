@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import json
 import os
 import re
@@ -9,6 +10,7 @@ import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
 lazy import asyncio
 lazy import pkgutil
 
@@ -84,10 +86,11 @@ class Service:
             raise InputError(f"the store has no conversation with the key {key!r:.80}")
         return store
 
-    def governor(self) -> Governor:
+    def governor(self, *, to_change: bool = False) -> Governor:
         store = self.store(self.key)
         if self.app is None:
-            return Governor(load_spec(self._spec) if self._spec else _last_spec(store), store)
+            spec = load_spec(self._spec) if self._spec else _last_spec(store)
+            return Governor(spec, store, **(_without_built_ins(spec) if to_change else {}))
         if self._spec:
             raise InputError("--app brings its own spec; leave out --spec")
         return self.app[str(self.key)]
@@ -113,6 +116,21 @@ def _imported(name: str) -> Governors:
     if not isinstance(found, Governors):
         raise InputError(f"--app {name} must be a Governors, not a {type(found).__name__}")
     return found
+
+
+def _without_built_ins(spec: Spec) -> dict[str, Any]:
+    """The service may have replaced a domain's functions, so no change may rest on them here."""
+
+    def refuse(name: str, _: object) -> NoReturn:
+        raise InputError(f"this step needs the service's function for {name!r}: use --app")
+
+    if (domain := spec.domain.part("engine")) is None:
+        return {}
+    runtime = domain.runtime(spec, "/")
+    return {
+        "facts": {name: functools.partial(refuse, name) for name in runtime.facts},
+        "effects": {name: functools.partial(refuse, name) for name in runtime.actions},
+    }
 
 
 def _last_spec(store: Store) -> Spec:

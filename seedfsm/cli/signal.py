@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     with service.chosen(args) as chosen:
         if chosen is None:
             return _signal(current_project().governor(progress=print_progress), args)
-        return service.with_loop(lambda: _signal(chosen.governor(), args))
+        return service.with_loop(lambda: _signal(chosen.governor(to_change=True), args))
 
 
 def _signal(governor: Governor, args: argparse.Namespace) -> int:
@@ -53,7 +53,7 @@ def _signal(governor: Governor, args: argparse.Namespace) -> int:
         return 1
     if not verdict:
         return print_verdict(verdict)
-    print(printable(" ".join(governor.status()["situation"])))
+    print(f"{args.trigger} was fired.")
     return 0
 
 

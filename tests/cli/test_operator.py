@@ -101,7 +101,8 @@ def test_two_people_approve_in_their_role(bank, cli):
     assert cli(f"{approve} --role supervisor --by u2", "2\n").out.endswith("Approved.\n")
     assert [governors["a"].handle(REFUND).allowed for _ in range(2)] == [True, False]
     log = cli(f"log {store} --key a").out
-    assert "waits for approval" in log and "by u1" in log and "by u2" in log and "allowed call.refund" in log
+    assert "waits for approval" in log and "by u1" in log
+    assert "by u2" in log and "allowed call.refund" in log
     assert cli(f"replay {store}").status == 0
 
 
@@ -129,6 +130,29 @@ def test_an_answer_that_needs_the_services_effect_is_given_through_the_app(
     assert governors.waiting() == []
 
 
+def test_a_built_in_fact_never_answers_for_the_services_own(cli, tmp_path):
+    url, exists = f"sqlite:///{tmp_path}/agents.db", [True]
+    with Governors("seed", url, facts={"plugin_exists": lambda _: exists[0]}) as governors:
+        governors["a"].request("[GMODE]" + BODY)
+        assert cli(f"approve --store {url} --key a", "2\n").status == 0
+        request = governors["a"].request("[PLUGIN-LOCK] a" + BODY).request
+        exists[0] = False
+        assert "[PLUGIN-LOCK] a" in cli(f"status --store {url} --key a").out
+        assert "use --app" in cli(f"approve --store {url} --key a", "2\n").err
+        assert governors["a"].requests == (request,)
+
+
+def test_an_answer_is_not_used_up_for_want_of_the_services_fact(cli, tmp_path):
+    url, spec = f"sqlite:///{tmp_path}/agents.db", tmp_path / "urgent.toml"
+    spec.write_text(
+        BANK.read_text().replace('"open", do = "send_receipt"', '"open", if = "urgent"')
+    )
+    with Governors(spec, url, facts={"urgent": lambda _: True}) as governors:
+        request = governors["a"].request("[NOTIFY] May I?").request
+        ran = cli(f"approve --store {url} --key a", "2\n")
+        assert ran.status and "urgent" in ran.err and governors["a"].requests == (request,)
+
+
 def test_a_signal_takes_typed_facts(bank, cli):
     governors, store = bank
     assert "`seedfsm signal freeze reason=… --store " in cli(f"status {store} --key a").out
@@ -143,7 +167,7 @@ def test_a_signal_takes_typed_facts(bank, cli):
     ]:
         ran = cli(f"{freeze} {facts}")
         assert ran.status == status and words in ran.err, ran
-    assert "account is frozen" in cli(f"{freeze} reason=fraud urgent=true level=3").out
+    assert cli(f"{freeze} reason=fraud urgent=true level=3").out == "freeze was fired.\n"
     assert not governors["a"].handle(Call("pay", {}))
     assert "`seedfsm signal thaw --store " in cli(f"status {store} --key a").out
 
