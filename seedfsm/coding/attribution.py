@@ -35,14 +35,14 @@ def attribute(
     if not (found := {**compared.uncovered, **covered}):
         return Attribution()
     project, commits, kept = context.project, judge.commits, context.kept
-    seal, tip, result = project.seal, commits.head, Attribution()
+    git, seal, tip, result = project.git, project.seal, commits.head, Attribution()
     sealed, unmerged = seal.files(context), commits.unmerged()
     heads, lasts = commits.versions(tip, found), commits.versions(kept.head, found)
     disks = {path: seal.version(entry) for path, entry in found.items() if path not in covered}
-    as_head = _as_in_head(project.git, disks, heads)
+    as_head = _as_in_head(git, disks, heads)
     absent = [path for path in as_head if found[path] is None and not lasts[path]]
     # git never removes a file that it ignores, unless the worktree is new and never had it.
-    as_head -= project.git.would_ignore(absent) if absent and not kept.inherited else set()
+    as_head -= git.would_ignore(absent) if absent and not kept.inherited else set()
     activity = project.provenance.activity
     spans = activity.spans() if between_turns else []
 
@@ -53,9 +53,7 @@ def attribute(
         if not moved:
             return False
         was_known = (
-            heads[path]
-            or lasts[path]
-            or (old and project.git.stored("blob", blob_of(sealed[path])))
+            heads[path] or lasts[path] or (old and git.stored("blob", blob_of(sealed[path])))
         )
         is_reset = was_known and _DROPS_CHANGES.match(commits.last_move())
         return bool(is_reset) or judge.is_committed(path, old)
@@ -71,7 +69,7 @@ def attribute(
 
     for path, entry in found.items():
         old, head = seal.version(sealed.get(path)), heads[path]
-        nested = project.git.submodule(path).removesuffix("/")
+        nested = git.submodule(path).removesuffix("/")
         if nested:  # HEAD records only which commit the submodule is at
             link = commits.at(tip, nested)
             is_clean = not judge.is_tainted(nested, tip, link, link)
@@ -103,6 +101,8 @@ def is_incoming(context: ProjectContext, judge: Judge, breach: Changes) -> bool:
     """Whether putting back the sealed files would take away someone else's commit."""
     seal = context.project.seal
     sealed = seal.files(context)
+    for commit in (context.kept.head, judge.commits.head):
+        judge.commits.versions(commit, breach)  # one process for them all
     return not judge.commits.unmerged().isdisjoint(breach) or any(
         judge.brings_others_work(path, context.kept.head, seal.version(sealed.get(path)))
         for path in breach

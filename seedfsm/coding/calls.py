@@ -28,6 +28,7 @@ def begin(context: ProjectContext, needs: list[Attempt]) -> None:
 def tracked(context: ProjectContext, moment: Moment) -> Iterator[None]:
     """Around a comparison. What an event ends counts as running until its traces have been seen."""
     context.has_worked |= moment is Moment.WORK
+    context.refs = None
     activity, event = context.project.provenance.activity, context.event
     over, now = _ended(context) if moment is Moment.ARRIVAL else [], time.time()
     if over:
@@ -38,25 +39,30 @@ def tracked(context: ProjectContext, moment: Moment) -> Iterator[None]:
         activity.begin(event.session, Doing.TURN)
 
 
-def look(context: ProjectContext) -> None:
-    """Judge any new commits now. No process is started unless a ref has moved."""
-    if context.project.provenance.refs() is None:
+def look(context: ProjectContext) -> str:
+    """Judge any new commits now, and name the state of the refs. It is empty if they are still
+    moving. No process is started unless one has moved."""
+    provenance = context.project.provenance
+    context.refs = context.refs or provenance.refs()
+    if context.refs is None:
         with context.judge():
             pass
+        context.refs = provenance.refs()
+    return context.refs or ""
 
 
 def _ended(context: ProjectContext) -> list[str]:
     activity, tops = context.project.provenance.activity, context.project.site.tops
     match event := context.event:
         case Done(interrupted=True):
-            return activity.turn_ended(event.session, None, tops())
+            return activity.turn_ended(event.session, None, tops)
         case events.CallEnd():
             background = isinstance(event, Done) and event.background
-            return activity.call_ended(event.session, event.id, background, tops())
+            return activity.call_ended(event.session, event.id, background, tops)
         case events.Stop():
-            return activity.turn_ended(event.session, event.background, tops())
+            return activity.turn_ended(event.session, event.background, tops)
         case events.Prompt(human=True):
-            return activity.turn_ended(event.session, None, tops())
+            return activity.turn_ended(event.session, None, tops)
         case events.SessionEnd():
-            return activity.turn_ended(event.session, False, tops())
+            return activity.turn_ended(event.session, False, tops)
     return []

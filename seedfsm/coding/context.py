@@ -33,6 +33,7 @@ class ProjectContext(CodingContext):
     project: Project
     kept: Kept
     stored: Mapping[str, Any] | None
+    refs: str | None = None  # their state, once this event has looked at them
     has_worked: bool = False  # tests or git hooks have just run
 
     def is_quiet(self) -> bool:

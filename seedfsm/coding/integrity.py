@@ -27,7 +27,6 @@ def observe(context: ProjectContext, moment: Moment) -> Iterator[Attempt]:
     is_own_move = moment is Moment.MOVE and not isinstance(event, events.Signal)
     is_due = kept.breach or kept.refs is None or not (is_routine or is_own_move)
     if is_due and _is_comparable(context):
-        calls.look(context)
         if kept.refs is None:
             _begin(context)
         yield from _compare(context)
@@ -61,8 +60,9 @@ def _begin(context: ProjectContext) -> None:
     sealed = seal.files(context)
     on_disk = seal.on_disk(context.atlas, sealed)
     with context.judge() as judge:
-        judge.commits.versions(judge.commits.head, sealed)
-        for path in [path for path, entry in sealed.items() if on_disk.get(path) == entry]:
+        committed = judge.commits.tree(judge.commits.head, context.atlas.guarded_roots())
+        paths = [p for p, entry in sealed.items() if on_disk.get(p) == entry != committed.get(p)]
+        for path in judge.commits.versions(judge.commits.head, paths):
             judge.await_commit(path, seal.version(sealed[path]))
         for mode, blob, path in (m.split(" ", 2) for m in context.kept.tainted if m[0].isdigit()):
             if seal.vault.has(entry := f"{mode} {blob}"):
@@ -71,7 +71,7 @@ def _begin(context: ProjectContext) -> None:
 
 def _compare(context: ProjectContext) -> Iterator[Attempt]:
     project, known = context.project, context.kept.breach
-    refs = project.provenance.refs() or ""
+    refs = calls.look(context)
     moved = refs != context.kept.refs or not refs
     found = project.seal.compare(context)
     is_news = moved or found.uncovered != known
@@ -199,6 +199,7 @@ def _adopt(context: ProjectContext, changes: Changes) -> None:
     project, lost = context.project, {}
     seal, sealed = project.seal, project.seal.files(context)
     with context.judge() as judge:
+        judge.commits.versions(judge.commits.head, changes)  # one process for them all
         for path, entry in changes.items():
             old, new = seal.version(sealed.get(path)), seal.version(entry)
             is_dropped = path in sealed and judge.drops(path, old, new)

@@ -111,7 +111,7 @@ class Project(CodingRuntime[ProjectContext]):
 
     def open(self, event: Event, kept: Mapping[str, Any]) -> ProjectContext:
         stored, typed = self._latest
-        if kept is not stored:
+        if kept is not stored and kept != stored:
             self._latest = _, typed = kept, _typed(kept)
         if not typed.seal:
             raise StoreError("The store has no seal yet. The operator runs `seedfsm init` again.")

@@ -10,7 +10,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +24,8 @@ _FORGOTTEN = 3600  # seconds after which a silent session is taken to have crash
 _LONGEST = 4_000_000  # bytes of `spans`, of which the older half is then dropped
 _SEEDFSM_ITSELF = re.compile(r"seedfsm\S* hook |seedfsm\.resident")
 _TICK = 0.01  # seconds by which a file's time may lag behind the clock
+
+type Tops = Callable[[], Sequence[str]]  # gives the repository's work trees
 
 
 class Doing(StrEnum):
@@ -55,10 +57,11 @@ class Activity:
         pids = psutil.pids() if doing is Doing.CALL else None
         note = json.dumps([time.time(), self._observer, pids])
         path = f"{self._running}/{_name(session, call, doing)}"
-        os.makedirs(self._running, exist_ok=True)
+        if not os.path.isdir(self._running):
+            os.makedirs(self._running, exist_ok=True)
         try:
-            with open(path, "x") as file:
-                file.write(note)
+            with open(path, "xb", buffering=0) as file:
+                file.write(note.encode())
         except FileExistsError:
             os.utime(path)
 
@@ -72,9 +75,9 @@ class Activity:
         return any(name.endswith(own) for name in self._names())
 
     def call_ended(
-        self, session: str | None, call: str | None, background: bool, tops: Sequence[str]
+        self, session: str | None, call: str | None, background: bool, tops: Tops
     ) -> list[str]:
-        """What is over now, for `close`. `tops` are the repository's work trees."""
+        """What is over now, for `close`."""
         if background:
             self.begin(session, Doing.CALL, call)
         # An end that names no call is that of each call of its session.
@@ -88,9 +91,7 @@ class Activity:
                     os.link(f"{self._running}/{name}", f"{self._running}/{later}")
         return over
 
-    def turn_ended(
-        self, session: str | None, background: bool | None, tops: Sequence[str]
-    ) -> list[str]:
+    def turn_ended(self, session: str | None, background: bool | None, tops: Tops) -> list[str]:
         """What is over now, for `close`. `background`: whether the harness says that tasks of the
         session are running; None if it does not say."""
         if background:
@@ -106,8 +107,8 @@ class Activity:
         """To be called once the files and refs have been looked at, and not before."""
         for name in names:
             if (note := self._note(name)) and not name.endswith(Doing.TURN):
-                with self._spans.open("a") as file:
-                    file.write(f"{note[0]:.4f} {ended:.4f} {note[1]}\n")
+                with self._spans.open("ab", buffering=0) as file:
+                    file.write(f"{note[0]:.4f} {ended:.4f} {note[1]}\n".encode())
                     size = file.tell()
                 if size > _LONGEST:
                     newer = self._spans.read_bytes()[size // 2 :].partition(b"\n")[2]
@@ -137,7 +138,7 @@ class Activity:
                 return True
         return False
 
-    def _is_over(self, name: str, own: bool, background: bool | None, tops: Sequence[str]) -> bool:
+    def _is_over(self, name: str, own: bool, background: bool | None, tops: Tops) -> bool:
         doing = name.rpartition(".")[2]
         if not own and doing != Doing.ORPHANED:
             if not self._is_forgotten(name):
@@ -156,17 +157,18 @@ class Activity:
         except FileNotFoundError:
             return False
 
-    def _has_processes(self, name: str, tops: Sequence[str], *, orphans: bool) -> bool:
+    def _has_processes(self, name: str, tops: Tops, *, orphans: bool) -> bool:
         """Whether a process that is younger than a call is at work in the repository."""
         if not (note := self._note(name)) or note[2] is None:
             return False
         young = set(psutil.pids()).difference(note[2], [os.getpid()])
-        return any(_is_at_work(pid, young, tops, orphans) for pid in young)
+        places = tops() if young else ()
+        return any(_is_at_work(pid, young, places, orphans) for pid in young)
 
     def _note(self, name: str) -> tuple[float, str, list[int] | None] | None:
         """When a call began, who observes it, and the processes that there were."""
         try:
-            with open(f"{self._running}/{name}", "rb") as file:
+            with open(f"{self._running}/{name}", "rb", buffering=0) as file:
                 began, observer, pids = json.load(file)
         except FileNotFoundError, ValueError, TypeError:
             return None

@@ -18,7 +18,7 @@ _GIT = ("git", "--literal-pathspecs", "--no-optional-locks", "--no-replace-objec
 _RAW = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--relative", "--root")
 _LOG = ("log", "--no-show-signature", "--no-color", "--no-notes")
 _FORMAT = "--format=%H %ct <%ce> %P"
-_CANDIDATES = 40  # commits
+_CANDIDATES = 500  # commits of other branches that an edit may be a copy of
 _FETCHED = re.compile(r"(fetch|pull)\b(?!.*refs/remotes/)")
 _MADE = re.compile(
     r"(commit|cherry-pick|am|revert)\b(?!: fast-forward)|.*: Merge made"
@@ -40,7 +40,8 @@ class Commits:
         self._root, self._environ = root, {**environ, "GIT_NO_LAZY_FETCH": "1"}
         self._blobs: dict[str, Version] = {"": ABSENT}
         self._entries: dict[tuple[str, str], str] = {}
-        self.base = functools.cache(self._base)
+        self._elsewhere: dict[str, dict[str, list[tuple[str, str]]]] = {}
+        self.base, self.ancestors = functools.cache(self._base), functools.cache(self._ancestors)
 
     @functools.cached_property
     def head(self) -> str:
@@ -58,12 +59,6 @@ class Commits:
     def reached(self, tips: Collection[str], old: Collection[str] = ()) -> set[str]:
         return set(self._list(tips, old))
 
-    def ancestors(self, tip: str, among: Collection[str]) -> set[str]:
-        """Those of the commits that lead to `tip`, or are it."""
-        if not (tip and among):
-            return set()
-        return set(self._list(among, (), "--no-walk=unsorted")) - self.reached(among, [tip])
-
     def changed(self, commits: Iterable[Commit], roots: Collection[str]) -> dict[str, set[str]]:
         """The paths in which each commit differs from any of its parents."""
         ids = "".join(f"{commit.id}\n" for commit in commits)
@@ -74,15 +69,21 @@ class Commits:
             self._entries[commit, path] = new
         return found
 
-    def elsewhere(self, path: str, tip: str, more: Iterable[str]) -> list[tuple[str, Version]]:
+    def elsewhere(
+        self, path: str, tip: str, roots: Collection[str], more: Iterable[str]
+    ) -> list[tuple[str, Version]]:
         """The latest commits to a file that do not lead to `tip`, each with what it replaced."""
-        given = _revisions(more, [tip])
-        flags = ("--ignore-missing", "--all", "--reflog", "--stdin", "--full-history", *_RAW)
-        only = ("--no-merges", "--no-follow", f"-{_CANDIDATES}", "--format=%H", "--", path)
-        found = [e for e in _raw(self._text(*_LOG, *flags, *only, given=given)) if e[1] == path]
-        self._entries |= {(commit, path): new for commit, _, _, new in found}
-        self._load(entry for _, _, old, new in found for entry in (old, new))
-        return [(commit, self._blobs[old]) for commit, _, old, _ in found]
+        if tip not in self._elsewhere:
+            flags = ("--ignore-missing", "--all", "--reflog", "--stdin", "--full-history", *_RAW)
+            only = ("--no-merges", "--no-follow", f"-{_CANDIDATES}", "--format=%H", "--", *roots)
+            listed = self._text(*_LOG, *flags, *only, given=_revisions(more, [tip]))
+            by_path = self._elsewhere[tip] = {}
+            for commit, each, old, new in _raw(listed):
+                by_path.setdefault(each, []).append((commit, old))
+                self._entries[commit, each] = new
+        found = self._elsewhere[tip].get(path, [])
+        self._load(e for commit, old in found for e in (old, self._entries[commit, path]))
+        return [(commit, self._blobs[old]) for commit, old in found]
 
     def at(self, commit: str, path: str) -> Version:
         return self.versions(commit, [path])[path]
@@ -166,6 +167,12 @@ class Commits:
     def _base(self, one: str, other: str) -> str:
         both = one and other
         return both and self._text("merge-base", one, other, ok=(0, 1, 128)).strip()
+
+    def _ancestors(self, tip: str, among: frozenset[str]) -> set[str]:
+        """Those of the commits that lead to `tip`, or are it."""
+        if not (tip and among):
+            return set()
+        return set(self._list(among, (), "--no-walk=unsorted")) - self.reached(among, [tip])
 
     def _load(self, entries: Iterable[str]) -> None:
         wanted = sorted(set(entries) - self._blobs.keys())

@@ -40,12 +40,12 @@ class Judge:
         self,
         quiet: bool,
         spans: Callable[[], Sequence[Span]],
-        wrote: Callable[[str, Version], bool],
+        wrote: Callable[[str], Collection[Version]],
         configured: Callable[[], bool],
     ) -> None:
         """Judge the commits that are new. `quiet`: the agent has not acted since the last look.
-        `wrote` tells whether it left a version on a disk that no seal was compared with, and
-        `configured` whether it was the last to change git's configuration."""
+        `wrote` gives the versions of a file that it left where no seal covers them, and
+        `configured` tells whether it was the last to change git's configuration."""
         tips, seen = self.commits.tips(self.fetched), self.findings.seen()
         remotes = self.findings.trusted_remotes(
             self.commits.remotes(), lambda: quiet or seen is None or not configured()
@@ -69,7 +69,7 @@ class Judge:
                 return is_own(commit)
             if not quiet or (commit.id not in made and is_own(commit)):
                 return True
-            return wrote(path, self.commits.at(commit.id, path))
+            return any(left == self.commits.at(commit.id, path) for left in wrote(path))
 
         edits = [(commit, path) for commit in new for path in sorted(changed.get(commit.id, ()))]
         agents = dict.fromkeys(edit for edit in edits if is_agents(*edit))
@@ -78,7 +78,9 @@ class Judge:
         # Twice, because each side may have copied from the other since the last look.
         self._inherit(others)
         for commit, path in agents:
-            self._unjudged.discard(commit.id)
+            if commit.id in self._unjudged:
+                self._read(commit, changed[commit.id])
+                self._unjudged.remove(commit.id)
             self._examine(commit, path)
         self._inherit(others)
         self._await_stashes(changed)
@@ -108,7 +110,7 @@ class Judge:
         blamed = {but, *self._unjudged, *(e.commit for e in self.findings.unapproved(path))}
         return any(
             self._gives(path, tip, new, commit, old, self.commits.at(commit, path))
-            for commit, old in self.commits.elsewhere(path, tip, self.fetched)
+            for commit, old in self._elsewhere(path, tip)
             if commit not in blamed
         )
 
@@ -134,7 +136,7 @@ class Judge:
 
     def is_committed(self, path: str, wanted: Version) -> bool:
         """Whether a stash or a recent commit holds this version."""
-        others = (commit for commit, _ in self.commits.elsewhere(path, "", self.fetched))
+        others = (commit for commit, _ in self._elsewhere(path, ""))
         stashes = (
             each for stash in self.commits.stashes for each in (stash.id, *stash.parents[2:])
         )
@@ -225,6 +227,7 @@ class Judge:
         stashes = [stash for stash in self.commits.stashes if stash.id in among]
         changed = self._changed(stashes)
         for stash in stashes:
+            self._read(stash, changed.get(stash.id, ()))
             for path in changed.get(stash.id, ()):
                 head = stash.parents[0]
                 old, new = self.commits.at(head, path), self.commits.at(stash.id, path)
@@ -250,9 +253,18 @@ class Judge:
             and not self.is_tainted(path, commit, base, new)
         )
 
+    def _elsewhere(self, path: str, tip: str) -> list[tuple[str, Version]]:
+        return self.commits.elsewhere(path, tip, self.atlas.guarded_roots(), self.fetched)
+
+    def _read(self, commit: Commit, paths: Collection[str]) -> None:
+        """Fetch at once the versions that judging a commit will ask for one by one."""
+        base = [self.commits.base(*commit.parents[:2])] if len(commit.parents) > 1 else []
+        for each in (commit.id, *commit.parents[:2], *base):
+            self.commits.versions(each, paths)
+
     def _leading_to(self, tip: str, path: str) -> list[Unapproved]:
         edits = [edit for edit in self.findings.unapproved(path) if edit.commit]
-        ancestors = self.commits.ancestors(tip, {edit.commit for edit in edits})
+        ancestors = self.commits.ancestors(tip, frozenset(edit.commit for edit in edits))
         return [edit for edit in edits if edit.commit in ancestors]
 
 

@@ -47,24 +47,22 @@ class Provenance:
                 stamp = refs.stamp(common)  # first, so that a later move is not missed
             judge = Judge(findings, Commits(self._site.root, environ), atlas, fetch_heads(common))
             if stamp:
-                spans = functools.cache(self.activity.spans)
-                roots = [*self._site.other_roots(), *[self._site.root] * locked]
-
-                def wrote(path: str, committed: Version) -> bool:
-                    return any(
-                        _on_disk(root, path) == committed
-                        and self.activity.touched(root, path, spans(), observed=False)
-                        for root in roots
-                        if committed
-                    )
-
-                def configured() -> bool:
-                    return self.activity.touched(common, "config", spans(), observed=False)
-
-                judge.look(quiet, spans, wrote, configured)
+                self._look(judge, quiet, locked)
             yield judge
         if stamp and keep:
             replace_file(self._stamp, os.fsencode(stamp))
+
+    def _look(self, judge: Judge, quiet: bool, locked: bool) -> None:
+        site, spans = self._site, functools.cache(self.activity.spans)
+        roots = [*site.other_roots(), site.root] if locked else site.other_roots()
+
+        def touched(root: Path, path: str) -> bool:
+            return self.activity.touched(root, path, spans(), observed=False)
+
+        def wrote(path: str) -> list[Version]:
+            return [held for r in roots if touched(r, path) and (held := _on_disk(r, path))]
+
+        judge.look(quiet, spans, wrote, lambda: touched(site.common_directory, "config"))
 
 
 def _on_disk(root: Path, path: str) -> Version | None:

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -227,3 +229,19 @@ def test_a_draft_is_not_approved_by_the_operators_commit(ours):
     ours.git("commit", "-qam", "All that was lying about")
     ours.prompt()
     assert ours.fire("discard_lock") and ours.text(HOOK) == ours.sealed() == hook()
+
+
+def test_many_files_start_no_more_processes_than_a_few(ours, monkeypatch):
+    def started(count):
+        files = f"for n in $(seq {count}); do echo $n > .claude/plugins/a/{count}-$n.sh; done"
+        ours.may_run("./do-it.sh")
+        ours.shell(f"{files} && git add -A && git commit -qm Many")
+        with monkeypatch.context() as patch:
+            patch.setattr(subprocess, "run", spy := Mock(wraps=subprocess.run))
+            ours.after()
+        assert len(ours.breach) == count
+        ours.call("git reset -q --hard HEAD~")
+        return spy.call_count
+
+    started(1)  # which also fills the caches
+    assert started(40) <= started(2)
