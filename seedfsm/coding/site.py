@@ -69,6 +69,15 @@ class Site:
             " project's root; each clone needs its own."
         )
 
+    @classmethod
+    def of_session(cls, named: str | None, call: str, client: str) -> Site:
+        """The site that judges a session: in the directory that its client names as the project,
+        else in that of the call. Of a project's worktrees it is the one that the client runs in,
+        since a session that only visits another keeps its own state."""
+        site = cls.require(*filter(None, [named, call, client]))
+        own = None if named or call == client else cls.find(client)
+        return own if own and own.shared == site.shared else site
+
     @functools.cached_property
     def worktree(self) -> str:
         """git's name for this linked worktree; empty for the main one."""

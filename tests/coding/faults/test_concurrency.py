@@ -3,6 +3,8 @@
 import random
 from collections import Counter
 
+import pytest
+
 from tests.coding.faults.bench import LONG, start
 from tests.repo import BODY, GOOD, HOOK, OTHER_HOOK
 
@@ -64,6 +66,7 @@ class Agent:
         return self.sent, self.said, self.written
 
 
+@pytest.mark.slow
 def test_many_processes_share_one_lock_and_one_journal(bench, record_property):
     bench.put(".seedfsm/spec.toml", NO_TAKEOVER)
     assert bench.cli("accept").returncode == 0

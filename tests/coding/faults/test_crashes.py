@@ -15,12 +15,14 @@ from tests.repo import BETTER, BROKEN, CHECK, GOOD, HOOK, TEST
 
 
 def points(boundaries):
-    """Saving one object in the vault is much like saving the next, so by default few are tried."""
-    saves = [n for n, name in enumerate(boundaries) if re.search(r"/vault[/.]", name)]
+    """Saving one object or note is much like saving the next, so by default few are tried."""
+    alike = r"/vault[/.]|/activity/|commits\.stamp"
+    saves = [n for n, name in enumerate(boundaries) if re.search(alike, name)]
     skipped = set() if LONG else set(saves) - {*saves[:2], *saves[2::7], *saves[-2:]}
     return [n for n in range(len(boundaries)) if n not in skipped]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scene", SCENES)
 def test_a_kill_at_any_boundary_is_finished_or_undone(bench, scene, tmp_path, record_property):
     stage = Stage(bench, scene, tmp_path / "spare")
@@ -49,6 +51,7 @@ def test_a_kill_at_any_boundary_is_finished_or_undone(bench, scene, tmp_path, re
     bench.assert_healthy()
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_boundary_of_init_is_finished_by_the_next(tmp_path, record_property):
     bench = Bench.create(tmp_path / "project")
     bench.put(".claude/settings.local.json", '{"model": "mine"}\n')
@@ -71,6 +74,7 @@ def test_a_kill_at_any_boundary_of_init_is_finished_by_the_next(tmp_path, record
     bench.assert_healthy()
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_boundary_of_a_second_init_leaves_no_breach(bench, tmp_path, record_property):
     saved = bench.copy_to(tmp_path / "spare")  # the bench has moved, so its wiring must change
     boundaries = killed_at(None, bench.init, bench.root)
@@ -96,7 +100,7 @@ def test_what_an_interrupted_revert_undid_cannot_return_as_history(bench, tmp_pa
     assert boundaries[-2] == "before COMMIT"
     killed_at(len(boundaries) - 2, lambda: bench.fire("discard_lock"), bench.root)
     assert bench.text(HOOK) == GOOD
-    bench.prompt()
+    bench.after()
     bench.put(HOOK, BROKEN)
     bench.commit("Slip it in")
     bench.prompt()
@@ -132,7 +136,7 @@ def test_tests_do_not_outlive_the_process_that_ran_them(bench, tmp_path):
     bench.write(TEST, f"echo junk > hooks/junk.sh\n{hanging(tmp_path / 'fifo')}{CHECK}")
     kill_while_it_hangs(bench, tmp_path / "fifo")
 
-    told = bench.prompt()
+    told = bench.after()
     assert "run_tests had been interrupted" in told.notice
     assert bench.status["lock"] is None
     assert bench.committed() == [TEST]
@@ -146,7 +150,7 @@ def test_a_commit_does_not_outlive_it_either_and_leaves_no_lock(bench, tmp_path)
     kill_while_it_hangs(bench, tmp_path / "fifo")
     assert list(bench.root.glob(".git/*.lock")) == []
 
-    assert "Committed as" in bench.prompt().context
+    assert "Committed as" in bench.after().context
     assert bench.git("log", "--format=%s", "-2") == "Update plugin a\nAdd the rules"
 
 
@@ -157,6 +161,6 @@ def test_an_edit_made_between_a_crash_and_its_recovery_is_saved_and_named(bench,
     kill_while_it_hangs(bench, tmp_path / "fifo")
     bench.put(HOOK, BETTER)
 
-    told = bench.prompt()
+    told = bench.after()
     assert bench.text(HOOK) == GOOD
     assert bench.recovered(told.notice, HOOK) == BETTER

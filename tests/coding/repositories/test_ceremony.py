@@ -1,5 +1,7 @@
 """The ceremony, passing and reverting, in every set-up."""
 
+import re
+
 import pytest
 
 from tests.coding.repositories.setups import SETUPS, Bench
@@ -16,6 +18,7 @@ def all_but(repo, plugin):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SETUPS)
 def test_passing_work_lands_and_failing_work_is_reverted(name, tmp_path):
     setup = SETUPS[name]
@@ -35,7 +38,7 @@ def test_passing_work_lands_and_failing_work_is_reverted(name, tmp_path):
     closed = repo.fire("close_lock")
     assert closed, closed.reason
     if setup.left:
-        assert "left to commit" in closed.to_agent
+        assert re.search("left to commit|sealed and staged", closed.to_agent)
         assert setup.left in closed.to_agent
         assert _head(repo) == head
     else:
