@@ -45,8 +45,7 @@ def respond(
         payload = _parse(data)
         if event := harness.event(payload):
             notice = first() if first else ""
-            starts = filter(None, [environ.get(harness.project_variable), event.cwd, cwd])
-            site = Site.require(*starts)
+            site = Site.of_session(environ.get(harness.project_variable), event.cwd, cwd)
             governor = held(site) if held else _project(site).governor(environ)
             if governor is None:
                 return None

@@ -1,6 +1,6 @@
 """Starting and stopping the resident. There is one for a repository and all its worktrees.
 
-It holds a lock on its directory for as long as it lives.
+It holds a lock on a file beside its socket for as long as it lives.
 """
 
 import contextlib
@@ -11,11 +11,13 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+lazy import fcntl  # absent on Windows
 
 from seedfsm.coding.site import Site
 from seedfsm.harnesses.command import PYTHON
 from seedfsm.resident import stub
 
+LOCK = "resident.lock"
 # What Python itself needs. Everything else comes with each request and is dropped after it.
 _KEPT = ("HOME", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
@@ -30,7 +32,7 @@ def start(site: Site, environ: Mapping[str, str]) -> None:
         return
     home = home_of(site)
     with contextlib.suppress(OSError), _locked(home) as lock, socket.socket(socket.AF_UNIX) as door:
-        if not stub.is_private(os.fstat(lock)):
+        if not stub.is_private(os.stat(home)):
             return
         with contextlib.chdir(home):
             Path(stub.SOCKET).unlink(missing_ok=True)
@@ -81,9 +83,7 @@ def _is_alive(site: Site) -> bool:
 
 @contextlib.contextmanager
 def _locked(home: Path) -> Iterator[int]:
-    import fcntl  # absent on Windows
-
-    lock = os.open(home, os.O_RDONLY)
+    lock = os.open(home / LOCK, os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield lock

@@ -11,7 +11,7 @@ import socket
 import sys
 from pathlib import Path
 
-from seedfsm.resident import stub
+from seedfsm.resident import lifetime, stub
 from seedfsm.resident.server import Server
 
 home, ending, *moments = sys.argv[1:]
@@ -28,7 +28,7 @@ def sendall(connection, data):
 
 socket.socket.sendall = sendall
 os.chdir(home)
-fcntl.flock(os.open(".", os.O_RDONLY), fcntl.LOCK_EX)
+fcntl.flock(os.open(lifetime.LOCK, os.O_RDONLY | os.O_CREAT), fcntl.LOCK_EX)
 door = socket.socket(socket.AF_UNIX)
 door.bind(stub.SOCKET)
 for number, moment in enumerate(itertools.cycle(moments)):  # noqa: B007
