@@ -31,7 +31,7 @@ def tracked(context: ProjectContext, moment: Moment) -> Iterator[None]:
     context.refs = None
     activity, event = context.project.provenance.activity, context.event
     over, now = _ended(context) if moment is Moment.ARRIVAL else [], time.time()
-    if over:
+    if over or (moment is Moment.ARRIVAL and isinstance(event, events.SessionEnd)):
         look(context)
     yield
     activity.close(over, now)

@@ -107,8 +107,9 @@ class Activity:
         """To be called once the files and refs have been looked at, and not before."""
         for name in names:
             if (note := self._note(name)) and not name.endswith(Doing.TURN):
+                line = f"{note[0]:.4f} {ended:.4f} {note[1]} {name.rpartition('.')[2]}\n"
                 with self._spans.open("ab", buffering=0) as file:
-                    file.write(f"{note[0]:.4f} {ended:.4f} {note[1]}\n".encode())
+                    file.write(line.encode())
                     size = file.tell()
                 if size > _LONGEST:
                     newer = self._spans.read_bytes()[size // 2 :].partition(b"\n")[2]
@@ -116,15 +117,18 @@ class Activity:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(f"{self._running}/{name}")
 
-    def spans(self) -> list[Span]:
-        """The time of each call, with no end if it is still running."""
-        calls = (self._note(name) for name in self._names() if not name.endswith(Doing.TURN))
+    def spans(self, *, writes: bool = False) -> list[Span]:
+        """The time of each call that could write unseen, and with `writes` of the others too.
+        One that is still running has no end."""
+        left_out = (Doing.TURN,) if writes else (Doing.TURN, Doing.WRITE)
+        calls = (self._note(name) for name in self._names() if not name.endswith(left_out))
         found = [Span(note[0], math.inf, note[1]) for note in calls if note]
         lines = self._spans.read_text(errors="replace") if self._spans.exists() else ""
         for line in lines.splitlines():
             with contextlib.suppress(ValueError):  # a crash may have cut a line short
-                began, ended, observer = line.split()
-                found.append(Span(float(began), float(ended), observer))
+                began, ended, observer, doing = line.split()
+                if doing not in left_out:
+                    found.append(Span(float(began), float(ended), observer))
         return found
 
     def touched(self, root: Path, path: str, spans: Sequence[Span], *, observed: bool) -> bool:

@@ -19,6 +19,7 @@ _RAW = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--relative", "--roo
 _LOG = ("log", "--no-show-signature", "--no-color", "--no-notes")
 _FORMAT = "--format=%H %ct <%ce> %P"
 _CANDIDATES = 500  # commits of other branches that an edit may be a copy of
+_FETCH_LINE = re.compile(r"^([0-9a-f]{40,64})\t.*\t(?:.*?' of )?(.*)$", re.MULTILINE)
 _FETCHED = re.compile(r"(fetch|pull)\b(?!.*refs/remotes/)")
 _MADE = re.compile(
     r"(commit|cherry-pick|am|revert)\b(?!: fast-forward)|.*: Merge made"
@@ -31,6 +32,11 @@ class Commit(NamedTuple):
     time: int
     committer: str
     parents: tuple[str, ...]
+
+
+class Fetch(NamedTuple):
+    address: str
+    file: str  # the FETCH_HEAD that lists it, from the git directory
 
 
 class Commits:
@@ -211,12 +217,14 @@ class Commits:
             raise WorkspaceError(f"git cannot start: {error.strerror}") from None
 
 
-def fetch_heads(common: Path) -> dict[str, str]:
-    """The commits of each worktree's last fetch, with the address that they came from."""
+def fetch_heads(common: Path) -> dict[str, Fetch]:
+    """The commits of each worktree's last fetch."""
     files = [*common.glob("FETCH_HEAD"), *common.glob("worktrees/*/FETCH_HEAD")]
-    text = "".join(os.fsdecode(file.read_bytes()) for file in files)
-    lines = re.findall(r"^([0-9a-f]{40,64})\t.*\t(?:.*?' of )?(.*)$", text, re.MULTILINE)
-    return {commit: address(url) for commit, url in lines}
+    return {
+        commit: Fetch(address(url), file.relative_to(common).as_posix())
+        for file in files
+        for commit, url in _FETCH_LINE.findall(os.fsdecode(file.read_bytes()))
+    }
 
 
 def address(url: str) -> str:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from attrs import define, field
 
 from seedfsm.coding.provenance.activity import Span
-from seedfsm.coding.provenance.commits import Commit, Commits
+from seedfsm.coding.provenance.commits import Commit, Commits, Fetch
 from seedfsm.coding.provenance.edits import (
     ABSENT,
     Marks,
@@ -33,7 +33,7 @@ class Judge:
     findings: Findings
     commits: Commits
     atlas: Atlas
-    fetched: Mapping[str, str]  # FETCH_HEAD: each commit with its remote's address
+    fetched: Mapping[str, Fetch]  # by commit
     _unjudged: set[str] = field(factory=set, init=False)
 
     def look(
@@ -41,14 +41,14 @@ class Judge:
         quiet: bool,
         spans: Callable[[], Sequence[Span]],
         wrote: Callable[[str], Collection[Version]],
-        configured: Callable[[], bool],
+        touched: Callable[[str], bool],
     ) -> None:
         """Judge the commits that are new. `quiet`: the agent has not acted since the last look.
         `wrote` gives the versions of a file that it left where no seal covers them, and
-        `configured` tells whether it was the last to change git's configuration."""
+        `touched` tells whether it was the last to change one of git's own files."""
         tips, seen = self.commits.tips(self.fetched), self.findings.seen()
         remotes = self.findings.trusted_remotes(
-            self.commits.remotes(), lambda: quiet or seen is None or not configured()
+            self.commits.remotes(), lambda: quiet or seen is None or not touched("config")
         )
         self.findings.see(tips)
         if seen is None:
@@ -57,7 +57,11 @@ class Judge:
         new = self.commits.between(seen, tips - seen) if tips - seen else []
         if not (changed := self._changed(new)):
             return
-        trusted = [commit for commit, source in self.fetched.items() if source in remotes.values()]
+        trusted = [
+            commit
+            for commit, fetch in self.fetched.items()
+            if fetch.address in remotes.values() or not touched(fetch.file)
+        ]
         logged, made, pushed = self.commits.reflogs(remotes)
         # FETCH_HEAD also lists what was pushed from here a moment before.
         fetched = self.commits.reached(logged, seen) | self.commits.reached(trusted, seen) - pushed

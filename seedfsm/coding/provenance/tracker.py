@@ -56,13 +56,13 @@ class Provenance:
         site, spans = self._site, functools.cache(self.activity.spans)
         roots = [*site.other_roots(), site.root] if locked else site.other_roots()
 
-        def touched(root: Path, path: str) -> bool:
-            return self.activity.touched(root, path, spans(), observed=False)
+        def touched(root: Path, path: str, writes: bool) -> bool:
+            return self.activity.touched(root, path, spans(writes=writes), observed=False)
 
         def wrote(path: str) -> list[Version]:
-            return [held for r in roots if touched(r, path) and (held := _on_disk(r, path))]
+            return [held for r in roots if touched(r, path, True) and (held := _on_disk(r, path))]
 
-        judge.look(quiet, spans, wrote, lambda: touched(site.common_directory, "config"))
+        judge.look(quiet, spans, wrote, lambda name: touched(site.common_directory, name, False))
 
 
 def _on_disk(root: Path, path: str) -> Version | None:

@@ -2,6 +2,7 @@
 
 import itertools
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -156,6 +157,7 @@ class Project(RuleBasedStateMachine):
         self.bench.assert_sound()
 
 
+@pytest.mark.slow
 def test_any_mixture_keeps_the_seal_and_the_work(bench, tmp_path):
     bench.approve("[GMODE]")
     saved = bench.copy_to(tmp_path / "spare")

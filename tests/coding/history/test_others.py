@@ -86,6 +86,13 @@ def test_the_operators_edit_after_an_interrupted_call(ours):
     assert is_sealed(ours, s2="mine")
 
 
+def test_the_operators_edit_after_turning_down_the_agents(ours):
+    ours.may_write("src/a.py")
+    ours.edit(2, "mine")
+    ours.prompt()
+    assert is_sealed(ours, s2="mine")
+
+
 def test_the_agent_may_commit_what_is_sealed(team):
     edit_between_turns(team.ours, 2, "mine")
     team.publish(4, "theirs")

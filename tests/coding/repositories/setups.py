@@ -98,7 +98,7 @@ def shallow_clone(root):
     return clone(origin, root, "--depth=1")
 
 
-@setup(left="partial commit during a merge")
+@setup(left="git merge --continue")
 def merge_in_progress(root):
     repo = Bench.create(root)
     for command, text in [("switch -c side", "x = 2\n"), ("switch main", "x = 3\n")]:
