@@ -95,6 +95,7 @@ def test_what_an_interrupted_revert_undid_cannot_return_as_history(bench, tmp_pa
     bench.unlock()
     bench.write(HOOK, BROKEN)
     saved = bench.copy_to(tmp_path / "spare")
+    saved.copy_to(bench.root)  # a copy's refs look as if they had moved, which adds boundaries
     boundaries = killed_at(None, lambda: bench.fire("discard_lock"), bench.root)
     saved.copy_to(bench.root)
     assert boundaries[-2] == "before COMMIT"
