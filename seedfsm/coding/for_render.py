@@ -26,6 +26,7 @@ PHRASES: Phrases = {
     "has_tests": ("the plugin has tests", "the plugin has no tests"),
     "changed": ("the plugin was changed", "the plugin is unchanged"),
     "spec_sound": ("the spec on disk is sound", "the spec on disk is unsound"),
+    "from_operator": ("the operator made the change", "the operator did not make the change"),
     "from_history": ("the change came with git history", "the change did not come with history"),
 }
 

@@ -35,6 +35,13 @@ AWKWARD = [
 ]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def seed():
     return load_spec("seed")
@@ -77,7 +84,7 @@ def cli(capsys, monkeypatch):
 
 
 # Playwright keeps an event loop running, which must not outlive the tests that use it.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     from playwright.sync_api import sync_playwright
 

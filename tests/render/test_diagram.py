@@ -203,7 +203,7 @@ def test_the_overview_follows_the_spec(variant):
     boxes, arrows = through_graphviz(diagram(path, format="dot"))
     assert ["AND", "admission", "and not subagent"] in boxes.values()
     wires = [(source, lines) for source, _, actor, lines in arrows if actor == "condition"]
-    assert wires == [("s-phase-cycle", ["phase == 'verify'"])]
+    assert wires == [("s-phase-cycle", ["phase == 'verify'"]), ("s-integrity-intact", [])]
 
 
 def test_an_interlock_on_one_trigger_stands_before_its_gate(variant):

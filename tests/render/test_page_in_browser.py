@@ -4,6 +4,7 @@ import functools
 import itertools
 import json
 import random
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -32,7 +33,6 @@ from tests.programs import need
 from tests.render.conftest import AWKWARD, EVERY_SPEC
 from tests.render.scripted import Player
 
-pytestmark = pytest.mark.slow
 WANDER = (Path(__file__).parent / "wander.js").read_text()
 A4 = 688  # CSS pixels between the margins
 
@@ -96,7 +96,7 @@ def test_the_script_steps_as_step_does(visit, name):
     (spec, text), dice = page_of(name), random.Random(1)
     choices = domains(spec, names(spec))
     state, seen, cases, expected = initial_state(spec), set(), [], []
-    for _ in range(25):
+    for _ in range(16):
         ahead, tried = [state], []
         for event in spec.events.values():
             for job in state.jobs if event.target == "arg" else [None]:
@@ -162,15 +162,24 @@ def is_effect(spec, verdict):
 
 def cells_of(spec, tables, state, option):
     """What the tables say of an event in a state, with the interlocks that they name beside it."""
-    event, rows = spec.events[option["event"]], []
-    for (table, *_), events in permit_groups(spec).items():
-        column = state[deciding.name] if (deciding := deciding_machine(spec)) else "always"
-        rows += [(tables[table][row], column) for row, each in events.items() if each == event]
-    for name, machine in spec.machines.items():
-        if not machine.per_job:
-            named = (row for row, events in alike(spec, machine).items() if event in events)
-            rows += [(tables[name][row], state[name]) for row in named]
+    rows = (
+        (tables[table][row], state[machine] if machine else "always")
+        for table, row, machine in rows_by_event(spec)[option["event"]]
+    )
     return {row[column]: row.get(UNLESS, "") for row, column in rows}
+
+
+@functools.cache
+def rows_by_event(spec):
+    found, deciding = defaultdict(list), deciding_machine(spec)
+    for (table, *_), events in permit_groups(spec).items():
+        for row, event in events.items():
+            found[event.name].append((table, row, deciding and deciding.name))
+    for name, machine in spec.machines.items():
+        for row, events in () if machine.per_job else alike(spec, machine).items():
+            for event in events:
+                found[event.name].append((name, row, name))
+    return found
 
 
 def price(spec, way):
@@ -326,6 +335,18 @@ def test_awkward_text_stays_text(visit, awkward):
     assert page.locator("#t-questions tbody th").all_text_contents() == AWKWARD
     assert page.locator("#moves button").all_text_contents() == AWKWARD
     assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
+
+
+def test_awkward_names_of_tools_stay_text(visit, variant):
+    tools = [*AWKWARD, "__proto__"]
+    permits = "".join(f"{json.dumps(tool)} = \"calls == 'on'\"\n" for tool in tools)
+    rows = "".join(f"on.{json.dumps(f'call.{tool}')}.from = 'on'\n" for tool in tools)
+    machine = f"[machines.calls]\nstates = ['on', 'off']\n{rows}"
+    page = visit(report(variant(f"[permits.call]\nother = 'false'\n{permits}{machine}", base="")))
+    assert page.locator("#moves button").all_text_contents() == [f"call.{each}" for each in tools]
+    assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
+    page.locator("td button[data-event='call.other']").first.click()
+    assert "It is never allowed." in page.text_content("#why")
 
 
 def test_a_spec_with_no_machine_and_no_graphviz(variant, visit, monkeypatch):

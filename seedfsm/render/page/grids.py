@@ -33,19 +33,22 @@ class _Axes:
 
 def section(spec: Spec) -> Iterator[Template]:
     deciding = deciding_machine(spec)
+    # A machine may have the name of another table, so the first column tells them apart.
     axes = {
-        name: _Axes(
+        (name, first): _Axes(
             {row: each.name for row, each in events.items()}, deciding.name if deciding else ""
         )
-        for (name, *_), events in permit_groups(spec).items()
+        for (name, _, first), events in permit_groups(spec).items()
     }
     for name, machine in spec.machines.items():
-        axes[name] = _Axes({row: each[0].name for row, each in alike(spec, machine).items()}, name)
+        axes[name, "trigger"] = _Axes(
+            {row: each[0].name for row, each in alike(spec, machine).items()}, name
+        )
     yield t'<p class="screen">Choose a “{NEVER}” or a “{REFUSED}” to see why, and the way on.</p>'
     for table in tables(spec):
         if table.title != "Invariants":  # they have a section of their own
             yield t"""<section id="t-{table.name}"><h3>{table.title}</h3>
-<p class="note">{table.note}</p>{grid(table, axes.get(table.name))}</section>"""
+<p class="note">{table.note}</p>{grid(table, axes.get((table.name, table.columns[0])))}</section>"""
 
 
 def grid(table: Table, axes: _Axes | None = None) -> Template:
