@@ -60,19 +60,13 @@ class Git:
         found = (self._run(*listing, *kind.split(), *patterns) for kind in kinds if globs)
         return split("".join(found))
 
-    def ignored(self, *paths: str, whole_directories: bool = False) -> list[str]:
-        flags = [
-            "--others",
-            "--ignored",
-            "--exclude-standard",
-            *["--directory"] * whole_directories,
-        ]
-        nested = (f"{each.path}/." for each in self._index(paths) if each.mode == _SUBMODULE)
-        return [
-            prefix + path
-            for prefix, git, inner in self._by_repository([*paths, *nested] or ["."])
-            for path in split(git._run("ls-files", "-z", *flags, "--", *inner))
-        ]
+    def ignored(self, *paths: str) -> list[str]:
+        """What is untracked and a pattern ignores. A directory's path ends in a slash."""
+        flags = ("--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
+        lines = split(self._run("status", *flags, "--no-renames", "--", *paths))
+        found = [line[3:] for line in lines if line.startswith("!!")]
+        prefix = self._prefix() if found else ""
+        return [path.removeprefix(prefix) for path in found]
 
     def would_ignore(self, paths: Iterable[str]) -> set[str]:
         """Those of the paths that git would not track, whether or not they exist."""

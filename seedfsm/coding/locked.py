@@ -109,7 +109,7 @@ class PluginFiles:
         atlas, files = self.context.atlas, self.on_disk()
         return [
             path
-            for path in self.context.project.git.ignored(*self.roots, whole_directories=True)
+            for path in self.context.project.git.ignored(*self.roots)
             if atlas.owner(f"{path}any" if path.endswith("/") else path) == self.name
             and not (atlas.is_unwatched(path) or atlas.is_private(atlas.locate(path)))
             and not any(each.startswith(path) for each in files)

@@ -32,11 +32,18 @@ class Scanner:
         """Only that whose `stat` changed is read. Unlike mtime, ctime cannot be put back."""
         if len(self._known) > _REMEMBERED:
             self._known.clear()
-        # A path that is reached through a link is not there: the link is what the tree holds.
-        paths = [path for path in starts if _is_direct(os.path.dirname(f"{self.root}/{path}"))]
         root = os.open(self.root, os.O_RDONLY)  # spares the kernel a walk to it for each file
+        is_direct = {"": True}
+
+        def is_there(directory: str) -> bool:
+            """What is reached through a link is not there: the link is what the tree holds."""
+            if directory not in is_direct:
+                above = is_there(directory.rpartition("/")[0])
+                is_direct[directory] = above and _is_directory(directory, root)
+            return is_direct[directory]
+
         try:
-            return self._scan(root, paths, keep)
+            return self._scan(root, [p for p in starts if is_there(p.rpartition("/")[0])], keep)
         finally:
             os.close(root)
 
@@ -94,8 +101,11 @@ class Scanner:
             raise WorkspaceError(f"{path} cannot be read: {error.strerror}") from None
 
 
-def _is_direct(directory: str) -> bool:
-    return os.path.realpath(directory) == directory
+def _is_directory(path: str, root: int) -> bool:
+    try:
+        return stat.S_ISDIR(os.lstat(path, dir_fd=root).st_mode)
+    except OSError:
+        return False
 
 
 def _has_settled(changed_ns: int) -> bool:
