@@ -65,7 +65,7 @@ def init(site: Site, source: str, wiring: Wiring | None, environ: Mapping[str, s
         spec, files = draft_spec(site, source, environ)
         _check_readable(project, Atlas(spec, site.places(environ)))
     else:
-        _require_spec(site)
+        _require_spec(project)
         spec = project.sealed()[0].spec
     if wiring:
         wiring.edits(site, spec)  # which raises for settings that cannot take it
@@ -134,9 +134,11 @@ def is_sealed(site: Site) -> bool:
     )
 
 
-def _require_spec(site: Site) -> None:
-    """A second `init` keeps the sealed rules, and without their files would end in a breach."""
-    if not (site.root / SPEC_FILE).exists():
+def _require_spec(project: Project) -> None:
+    """A second `init` keeps the sealed rules. Only a checkout that never had their files may lack
+    them."""
+    site, kept = project.site, decode(project.store.read().snapshot).kept
+    if not (kept.get("rules_away") or (site.root / SPEC_FILE).exists()):
         raise InputError(
             f"this project has sealed rules, but {SPEC_FILE} is gone. `seedfsm fire restore` brings"
             f" it back. To start afresh, with no journal and no saved work, remove {site.store}"
@@ -197,7 +199,7 @@ def _guard_the_rest(project: Project) -> None:
     file, vault = project.site.root / SPEC_FILE, project.vault
     old, sealed = project.sealed()
     written = vault.data(sealed[SPEC_FILE])
-    if (text := _amended(old, project.git, written)) is None:
+    if not file.exists() or (text := _amended(old, project.git, written)) is None:
         return
     if file.read_bytes() not in (written, text):
         raise InputError(

@@ -50,7 +50,7 @@ def test_an_endless_event(observing):
 
 
 def test_a_deeply_nested_event(observing):
-    assert "recursion" in hook(observing, input='{"a":' * 1_000_000).reason
+    assert "the event is not JSON" in hook(observing, input='{"a":' * 1_000_000).reason
 
 
 def test_a_write_of_twenty_megabytes_is_ordinary(observing):
