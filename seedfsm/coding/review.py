@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 
 from seedfsm.coding import suite
 from seedfsm.coding.files import replace_file
-from seedfsm.coding.git import Git, split
+from seedfsm.coding.git import Git, roots_of, split
 from seedfsm.coding.install import PROGRAM
 from seedfsm.coding.provenance.commits import SUBMODULE, Commits
 from seedfsm.coding.provenance.edits import is_alike
@@ -108,7 +108,7 @@ class _Branch:
                 f"HEAD shares no commit with {base}. In CI, fetch all history (fetch-depth: 0)"
             )
         self._atlas = Atlas(self._spec(tip, base))
-        roots = self._atlas.guarded_roots()
+        roots = roots_of(self._atlas.guarded_roots())  # a submodule may lie above them
         self._old, self._new = (self._commits.tree(c, roots) for c in (self._fork, self._head))
 
     def review(self) -> BranchReview:
@@ -147,7 +147,10 @@ class _Branch:
         atlas, at = self._atlas, self._commits.at
         for path in sorted(self._old.keys() | self._new.keys()):
             old, new = self._old.get(path), self._new.get(path)
-            is_nested = str(new or old).startswith(SUBMODULE)
+            is_nested = str(new or old).startswith(SUBMODULE) and any(
+                Path(path).is_relative_to(root) or Path(root).is_relative_to(path)
+                for root in atlas.guarded_roots()
+            )
             if old == new or not (is_nested or atlas.is_guarded(path)):
                 continue
             if not is_alike(atlas, path, at(self._fork, path), at(self._head, path)):

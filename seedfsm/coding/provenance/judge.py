@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from attrs import define, field
 
+from seedfsm.coding.git import roots_of
 from seedfsm.coding.provenance.activity import Span
 from seedfsm.coding.provenance.commits import Commit, Commits, Fetch
 from seedfsm.coding.provenance.edits import (
@@ -186,7 +187,7 @@ class Judge:
 
     def _changed(self, commits: Sequence[Commit]) -> dict[str, set[str]]:
         """The guarded files, and the submodules that may hold some, that each commit changes."""
-        roots = list(self.atlas.guarded_roots())
+        roots = roots_of(self.atlas.guarded_roots())  # a submodule may lie above them
         changed = self.commits.changed(commits, roots) if commits and roots else {}
         is_submodule = self.commits.is_submodule
         guarded = {

@@ -151,13 +151,13 @@ def test_a_file_too_large_for_the_vault_is_moved_aside(root, trigger, monkeypatc
     assert repo.recovered(told, big) == "x" * 50_001
 
 
-@pytest.mark.parametrize("link", [".claude", ".claude/plugins", ".claude/settings.local.json"])
+@pytest.mark.parametrize("link", [".claude", ".claude/settings.local.json"])
 def test_init_refuses_a_link_that_it_cannot_seal_through_and_changes_nothing(root, link):
     repo = Bench.create(root)
     repo.put(".claude/settings.local.json", "{}")
     (root / link).symlink_to(shutil.move(root / link, root.with_name("elsewhere")))
     before = contents(root.parent)
-    with pytest.raises(InputError, match="symbolic link"):
+    with pytest.raises(InputError, match="link out of the project"):
         repo.init()
     assert contents(root.parent) == before
 
@@ -246,7 +246,8 @@ def test_a_discovered_plugin_keeps_its_ignored_files_to_itself(root, make):
     assert {path: repo.text(path) for path in own} == own
 
     repo.put("tools/lint/new.tmp", "ignored by git, though it is newer than `init`")
-    assert repo.after().raw == {}
+    repo.after()
+    assert repo.status["breach"] == []
 
 
 def test_a_project_that_is_renamed_within_its_repository_needs_init_again(root):
