@@ -46,7 +46,7 @@ class Cones:
     """
 
     def __init__(self, *specs: Spec, aliases: Iterable[tuple[str, Spec, str]] = ()) -> None:
-        self._steering = JOBS.union(*map(_steering, specs))
+        self.everything = JOBS.union(*map(_steering, specs))
         self.accesses: dict[str, dict[str, Access]] = defaultdict(dict)  # by event, machine
         self.deciding: dict[str, Cone] = defaultdict(frozenset)  # whether an event is accepted
         for spec in specs:
@@ -62,13 +62,13 @@ class Cones:
         self._closure = functools.cache(self._close)
 
     def _add(self, name: str, spec: Spec, event: EventType) -> None:
-        deciding = keys_of(conditions(spec, event)) & self._steering
+        deciding = keys_of(conditions(spec, event)) & self.everything
         if event.target != "focused":
             deciding |= JOBS
         for machine in spec.machines.values():
             if machine.keys_for(event):
                 access = _access(machine, event, spec)
-                access = evolve(access, reads=access.reads & self._steering)
+                access = evolve(access, reads=access.reads & self.everything)
                 if other := self.accesses[name].get(machine.name):
                     reads, writes = access.reads | other.reads, access.writes | other.writes
                     access = Access(reads, writes, access.can_refuse or other.can_refuse)
@@ -79,7 +79,7 @@ class Cones:
 
     def around(self, keys: Iterable[str]) -> Cone:
         """The smallest cone that holds these values."""
-        return frozenset[str]().union(*map(self._closure, self._steering.intersection(keys)))
+        return frozenset[str]().union(*map(self._closure, self.everything.intersection(keys)))
 
     def _close(self, key: str) -> Cone:
         found, pending = {key}, [key]

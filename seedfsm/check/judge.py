@@ -19,6 +19,7 @@ lazy from seedfsm.check.reach import reaching
 
 OF_STEPS = ("step", "never_refused")
 OF_ORDER = ("after", "between")
+Steps = tuple[Probe, Action, Outcome, States]  # one step, and the states in which it is taken
 
 
 @frozen
@@ -35,17 +36,14 @@ class Judge:
 
     def __init__(self, model: Model, invariant: Invariant, job: str | None = None) -> None:
         self.model, self.invariant, self._job = model, invariant, job
-        is_order = invariant.kind in OF_ORDER
-        self.broken = invariant.when if is_order else broken(invariant)
-        self.probes = Probes(model, self.broken, invariant.each_job)
-        self._firsts = set() if is_order else term_reads([self.broken])["effects"]
-        self._of_actors = is_about_actors(invariant)
+        self._broken = invariant.when if invariant.kind in OF_ORDER else broken(invariant)
+        self.probes = Probes(model, self._broken, invariant.each_job)
 
     def failures(self, census: Census) -> Iterator[Failure]:
         if self.invariant.kind in (*OF_STEPS, *OF_ORDER):
             yield from self._failed_steps(census)
             return
-        probe = Probe(self.model, self.broken, self.invariant.each_job)
+        probe = Probe(self.model, self._broken, self.invariant.each_job)
         for job in self.model.packing.jobs if self.invariant.each_job else [None]:
             lacking = probe.states(census, job)
             if self.invariant.kind == "initially":
@@ -59,8 +57,12 @@ class Judge:
 
     def _failed_steps(self, census: Census) -> Iterator[Failure]:
         """Steps that the invariant cannot tell apart are judged together."""
-        groups: dict[object, list[tuple[Probe, Action, Outcome, States]]] = defaultdict(list)
-        for probe, action, outcome, states in self._steps(census):
+        groups: dict[object, list[Steps]] = defaultdict(list)
+        for probe, action, outcome, states in bound_steps(self.invariant, self.probes, census):
+            if self.invariant.kind == "never_refused" and not outcome.refusal:
+                if outcome.first is None:
+                    continue
+                states = _refused_in_the_end(census, action, outcome.first, states)
             groups[probe, probe.likeness(action, outcome)].append((probe, action, outcome, states))
         for group in groups.values():
             probe, action, outcome, _ = group[0]
@@ -71,51 +73,29 @@ class Judge:
                         if states & alike:
                             yield Failure(states & alike, each, {**facts, **result.facts})
 
-    def can_hold(self, census: Census) -> bool:
-        """Whether the invariant's `when` is true of some step that it binds."""
-        term = Not(self.invariant.then) if self._of_refusals else self.invariant.when
-        probes, seen = Probes(self.model, term, self.invariant.each_job), set[object]()
-        for action, outcomes in census.outcomes.items():
-            for outcome, states in outcomes.items() if (p := probes.on(action.event.name)) else ():
-                assert p is not None
-                if self._of_refusals or self._binds(outcome):
-                    for part, _ in census.parts(states, p.mask):
-                        if (key := (p, part, p.likeness(action, outcome))) not in seen:
-                            seen.add(key)
-                            if p.witness(part, action, outcome) is not None:
-                                return True
-        return False
 
-    @property
-    def _of_refusals(self) -> bool:
-        return self.invariant.kind == "never_refused"
+def bound_steps(invariant: Invariant, probes: Probes, census: Census) -> Iterator[Steps]:
+    """The steps that an invariant is about, less those of events that `probes` rules out.
 
-    def _steps(self, census: Census) -> Iterator[tuple[Probe, Action, Outcome, States]]:
-        every = self._of_actors or self._of_refusals
-        for action, legal in census.legal.items():
-            if probe := self.probes.on(action.event.name):
-                for outcome, states in census.outcomes[action].items() if every else legal:
-                    if self._of_refusals and outcome.first:
-                        states = _refused_in_the_end(census, action, outcome.first, states)
-                    elif not self._binds(outcome):
-                        continue
+    Most bind accepted steps, and those that trip a `first` which they name as an effect.
+    """
+    when, then = term_reads([invariant.when]), term_reads([invariant.then])
+    # Who may fire an event is settled by its declaration, even if it is always refused.
+    of_actors = invariant.kind == "step" and (when, then) == (
+        {"event": {"name"}},
+        {"event": {"by"}},
+    )
+    every = of_actors or invariant.kind == "never_refused"
+    firsts = when["effects"] | then["effects"] if invariant.kind == "step" else set()
+    for action, legal in census.legal.items():
+        if probe := probes.on(action.event.name):
+            for outcome, states in census.outcomes[action].items() if every else legal:
+                if every or outcome.first is None or outcome.first in firsts:
                     yield probe, action, outcome, states
-
-    def _binds(self, outcome: Outcome) -> bool:
-        """Most invariants bind accepted steps, and those that trip a `first` which they name."""
-        if self._of_refusals:
-            return outcome.refusal is not None
-        return self._of_actors or outcome.accepted or outcome.first in self._firsts
 
 
 def broken(invariant: Invariant) -> Term:
     return Logic("and", (invariant.when, Not(invariant.then)))
-
-
-def is_about_actors(invariant: Invariant) -> bool:
-    """Who may fire an event is settled by its declaration, even if it is always refused."""
-    reads = [term_reads([term]) for term in (invariant.when, invariant.then)]
-    return invariant.kind == "step" and reads == [{"event": {"name"}}, {"event": {"by"}}]
 
 
 def separate_work(spec: Spec) -> Iterator[Invariant]:

@@ -14,7 +14,7 @@ from attrs import evolve, frozen
 
 from seedfsm.check.bounds import Bounds, Extent
 from seedfsm.check.cones import Cone, Cones, key_of
-from seedfsm.check.packing import WHOLE, Packing
+from seedfsm.check.packing import Packing
 from seedfsm.check.reads import event_reads
 from seedfsm.check.report import MISSING, TraceStep
 from seedfsm.core.choices import Domains, branches, domains
@@ -57,16 +57,16 @@ class Model:
         self.unpack = functools.cache(self.packing.unpack)
         self.cones = Cones(spec)
         self.actions_with = functools.cache(self._make_actions)
-        self._show(None)
+        self._show(self.cones.everything)
 
-    def within(self, cone: Cone | None) -> Self:
-        """Its codes have no bits outside the cone. None stands for everything."""
+    def within(self, cone: Cone) -> Self:
+        """Its codes have no bits outside the cone."""
         part = copy.copy(self)
         part._show(cone)
         return part
 
-    def _show(self, cone: Cone | None) -> None:
-        self.cone, self.mask = cone, WHOLE if cone is None else self.mask_of(cone)
+    def _show(self, cone: Cone) -> None:
+        self.cone, self.mask = cone, self.mask_of(cone)
         self.actions = [
             action for event in self.spec.events for action in self.actions_of(event, cone)
         ]
@@ -74,7 +74,7 @@ class Model:
         self._moves = [(mask, _Moves(each, self.mask)) for mask, each in by_mask(moving).items()]
 
     def shows(self, cone: Cone) -> bool:
-        return self.cone is None or cone <= self.cone
+        return cone <= self.cone
 
     def mask_of(self, cone: Cone) -> int:
         return sum(
@@ -84,10 +84,8 @@ class Model:
             if key_of("job" if owner else "state", key) in cone
         )
 
-    def actions_of(self, event: str, cone: Cone | None) -> list[Action]:
+    def actions_of(self, event: str, cone: Cone) -> list[Action]:
         """One for each job that it can take, or none if the cone cannot judge it."""
-        if cone is None:
-            return self.actions_with(event, frozenset(self.cones.accesses[event]))
         machines = self.cones.machines_on(event, cone)
         return [] if machines is None else self.actions_with(event, machines)
 

@@ -33,9 +33,15 @@ class Probes:
             if part.item.source == "event"
         ]
         self._known: dict[tuple[bool, ...], Probe | None] = {}
+        self._by_event: dict[str, Probe | None] = {}
 
     def on(self, event: str) -> Probe | None:
         """None if the condition is false of this event, whatever it does."""
+        if event not in self._by_event:
+            self._by_event[event] = self._make(event)
+        return self._by_event[event]
+
+    def _make(self, event: str) -> Probe | None:
         label = event, self._model.spec.events[event].by
         answers = tuple([label[is_by] in values for is_by, values in self._tests])
         if answers not in self._known:
@@ -50,10 +56,11 @@ class Probe:
 
     def __init__(self, model: Model, term: Term, each_job: bool) -> None:
         self.model, self.term, self.each_job = model, term, each_job
-        packing = model.packing
-        if counters := {key for each in packing.counters.values() for key in each}:
-            term = _with_guesses(term, counters)
-        self._test, reads = function(term), term_reads([term])
+        packing, reads = model.packing, term_reads([term])
+        counters = {key for each in packing.counters.values() for key in each}
+        if any(keys & counters for keys in reads.values()):
+            reads = term_reads([term := _with_guesses(term, counters)])
+        self._test = function(term)
         self._facts, self._effects = sorted(reads["facts"]), frozenset(reads["effects"])
         self._choices = {f: model.choices.get(f, [False, True]) for f in self._facts}
         self._reads_target = bool(reads["target"])

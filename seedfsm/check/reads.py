@@ -4,19 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from seedfsm.spec.resolved import EventType, Machine, Spec
-from seedfsm.spec.terms import Const, Performs, Ref, Term, specialise, walk
+from seedfsm.spec.terms import Const, Performs, Ref, Term, operands, specialise
 
 Reads = Mapping[str, set[str]]  # keys by `Source`, and the effects that are asked about
 
 
 def term_reads(terms: Iterable[Term]) -> dict[str, set[str]]:
     reads: dict[str, set[str]] = defaultdict(set)
-    for term in terms:
-        for part in walk(term):
-            if isinstance(part, Ref):
-                reads[part.source].add(part.key)
-            elif isinstance(part, Performs):
-                reads["effects"].add(part.effect)
+    pending = list(terms)
+    for term in pending:
+        if isinstance(term, Ref):
+            reads[term.source].add(term.key)
+        elif isinstance(term, Performs):
+            reads["effects"].add(term.effect)
+        else:
+            pending += operands(term)
     return reads
 
 

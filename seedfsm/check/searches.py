@@ -31,16 +31,21 @@ class Searches:
         progress: Progress | None = None,
     ) -> None:
         spec, cones = model.spec, model.cones
-        self.model, self._reduce, self._limits = model, reduce, (max_states, progress)
+        self.model, self._limits = model, (max_states, progress)
         self._canonical = canonical_form(model) if reduce else int
         leaves = (key_of("job" if m.per_job else "state", m.name) for m in spec.machines.values())
-        self._of_rows = self._joined(
+        self._of_rows = widest(
             [
                 frozenset(),
                 *(cones.around([leaf]) for leaf in leaves),
                 *(cone for event in spec.events for cone in cones.of_event(event)),
             ]
         )
+        # One search of everything is quicker than several that are each nearly as large.
+        rest = model.mask_of(cones.everything - self._of_rows[0])
+        self._is_whole = rest.bit_count() <= _FEW_BITS or not reduce
+        if self._is_whole:
+            self._of_rows = [cones.everything]
         # For each invariant, its parts, each with the cones in which it is judged.
         self.duties = [
             (invariant, list(self._parts(invariant)))
@@ -49,13 +54,7 @@ class Searches:
         needed = [cone for _, parts in self.duties for _, each in parts for cone in each]
         self.spaces: list[Space] = []
         self.complete = True
-        self.covering(self._joined([*self._of_rows, *needed]))
-
-    def _joined(self, cones: list[Cone]) -> list[Cone]:
-        """One search is quicker than several that are each nearly as large."""
-        cones, union = widest(cones), frozenset[str]().union(*cones)
-        extra = self.model.mask_of(union - cones[0]).bit_count()
-        return [union] if extra <= _FEW_BITS else cones
+        self.covering(widest([*self._of_rows, *needed]))
 
     def of_rows(self) -> list[Space]:
         """Spaces that between them show all that any row does."""
@@ -69,7 +68,7 @@ class Searches:
         for space in reversed(self.spaces):
             if space.model.shows(cone):
                 return space
-        self.spaces.append(self.search(self.model.within(cone if self._reduce else None)))
+        self.spaces.append(self.search(self.model.within(cone)))
         return self.spaces[-1]
 
     def search(self, model: Model) -> Space:
@@ -79,10 +78,9 @@ class Searches:
 
     def cones_of_steps(self, invariant: Invariant, term: Term) -> list[Cone]:
         """Cones that between them show each step of which a part of the invariant can be true."""
+        if self._is_whole:
+            return self._of_rows
         model, keys = self.model, _keys(invariant)
-        everything = model.cones.around(keys.union(*model.cones.deciding.values()))
-        if len(self._of_rows) == 1 and self._is_searched(everything):
-            return self._of_rows  # the machines all bear on each other
         probes, found = Probes(model, term, invariant.each_job), dict[Cone, None]()
         for event in model.spec.events:
             if probe := probes.on(event):

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from seedfsm.check.cones import key_of
-from seedfsm.check.judge import OF_ORDER, OF_STEPS, Judge, broken
+from seedfsm.check.judge import OF_ORDER, OF_STEPS, bound_steps, broken
 from seedfsm.check.logic import is_possible
+from seedfsm.check.probe import Probes
 from seedfsm.check.searches import Searches
 from seedfsm.spec.resolved import Invariant
 from seedfsm.spec.terms import Const, Not
@@ -46,17 +47,29 @@ def _dead(searches: Searches) -> Iterator[str]:
 
 def _emptiness(searches: Searches, invariant: Invariant) -> str | None:
     model, kind = searches.model, invariant.kind
-    when = Not(invariant.then) if kind == "never_refused" else invariant.when
-    never = f"`{'never_refused' if kind == 'never_refused' else 'when'}` never holds"
-    if not is_possible(model, when):
-        return never
-    if kind not in OF_ORDER and not is_possible(model, broken(invariant)):
-        return f"no {'step' if kind in OF_STEPS else 'state'} could break it"
     if invariant.each_job and not model.packing.jobs:
         return "the spec never has a job"
-    # With `then = "false"` an invariant forbids a step, so `when` is meant never to hold.
-    if kind not in (*OF_STEPS, *OF_ORDER) or invariant.then == Const(False):
-        return None
-    judge = Judge(model, invariant)
-    spaces = map(searches.space, searches.cones_of_steps(invariant, when))
-    return None if any(judge.can_hold(each) or not each.complete for each in spaces) else never
+    if kind in (*OF_STEPS, *OF_ORDER) and not _can_hold(searches, invariant):
+        return f"`{'never_refused' if kind == 'never_refused' else 'when'}` never holds"
+    if kind not in OF_ORDER and not is_possible(model, broken(invariant)):
+        return f"no {'step' if kind in OF_STEPS else 'state'} could break it"
+    return None
+
+
+def _can_hold(searches: Searches, invariant: Invariant) -> bool:
+    when = Not(invariant.then) if invariant.kind == "never_refused" else invariant.when
+    # With `then = "false"` an invariant forbids a step, so no accepted one is meant to match.
+    if invariant.kind == "step" and invariant.then == Const(False):
+        return is_possible(searches.model, when)
+    probes = Probes(searches.model, when, invariant.each_job)
+    for space in map(searches.space, searches.cones_of_steps(invariant, when)):
+        seen = set[object]()
+        for probe, action, outcome, states in bound_steps(invariant, probes, space):
+            for part, _ in space.parts(states, probe.mask):
+                if (key := (probe, part, probe.likeness(action, outcome))) not in seen:
+                    seen.add(key)
+                    if probe.witness(part, action, outcome) is not None:
+                        return True
+        if not space.complete:
+            return True
+    return False

@@ -62,8 +62,7 @@ class Product(Model):
             ],
         )
 
-    def _show(self, cone: Cone | None) -> None:
-        assert cone is not None
+    def _show(self, cone: Cone) -> None:
         self.cone = cone
         self.mask = self.old.mask_of(cone) | self.new.mask_of(cone) << self.shift
         self.triggers = [
@@ -97,7 +96,7 @@ class Product(Model):
         return (Twin(self, olds.get(job), news.get(job)) for job in olds | news)
 
     def _actions_of(self, model: Model, event: str | None) -> list[Action]:
-        if event is None or self.cone is None:
+        if event is None:
             return []
         machines = self.cones.machines_on(event, self.cone) or frozenset()
         return model.actions_with(event, machines.intersection(model.cones.accesses[event]))
