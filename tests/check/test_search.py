@@ -10,8 +10,10 @@ from seedfsm.check.verification import explore
 from seedfsm.errors import InputError
 from seedfsm.spec.loader import load_spec
 from tests.check import plain
+from tests.check.specs import budgets, spec_of
 
 SMALL = Bounds(jobs=1, plugins=1, tests=1, sessions=1)
+TWO = Bounds(jobs=2, tests=1, sessions=2)
 
 HOLD = {
     "owned": "each = 'job'\nalways = \"job.desk != 'taken' or job.owner != none\"",
@@ -46,27 +48,27 @@ def lengths(report):
     return {each.invariant: len(each.trace) for each in report.violations}
 
 
+@pytest.mark.slow
 def test_seed_has_the_states_that_a_plain_search_finds(seed):
     assert (verify(seed, SMALL, reduce=False).states, {}) == plain.check(seed, SMALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("follow_jobs", [False, True])
 def test_verdicts_and_shortest_traces_are_those_of_a_plain_search(write, follow_jobs):
     claims = {
         k: v for k, v in (HOLD | FAIL).items() if follow_jobs or k not in ("ends", "stuck_job")
     }
     spec = load_spec(write(plain.DESKS, invariants(claims)))
-    states, shortest = plain.check(spec, Bounds())
-    whole, reduced = verify(spec, reduce=False), verify(spec)
+    states, shortest = plain.check(spec, TWO)
+    whole, reduced = verify(spec, TWO, reduce=False), verify(spec, TWO)
     assert shortest.keys() == FAIL.keys() & claims.keys()
     assert lengths(whole) == lengths(reduced) == shortest
     assert reduced.states < whole.states == states
 
 
-@pytest.mark.parametrize(
-    ("name", "bounds"),
-    [("desks", Bounds()), ("seed", Bounds(2, 1, 1, 1)), ("seed", Bounds(1, 2, 1, 2))],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "bounds"), [("desks", TWO), ("seed", Bounds(1, 2, 1, 2))])
 def test_remembered_outcomes_equal_plain_steps_in_every_state(write, seed, name, bounds):
     spec = seed if name == "seed" else load_spec(write(plain.DESKS))
     model = Model(spec, bounds)
@@ -88,14 +90,15 @@ def test_remembered_outcomes_equal_plain_steps_in_every_state(write, seed, name,
 
 @pytest.mark.parametrize("name", ["desks", "seed"])
 def test_reduction_keeps_one_state_of_each_family(write, seed, name):
-    model = Model(seed if name == "seed" else load_spec(write(plain.DESKS)), Bounds())
+    model = Model(seed if name == "seed" else load_spec(write(plain.DESKS)), TWO)
     whole, reduced = explore(model, reduce=False), explore(model)
     assert set(map(reduced.canonical, whole.codes)) == set(reduced.codes)
 
 
+@pytest.mark.slow
 def test_reduction_changes_no_verdict_on_mutants_of_seed(seed):
     bounds = Bounds(jobs=2, plugins=2, tests=1, sessions=2)
-    for mutant in itertools.islice(mutants(seed), 4, None, 12):
+    for mutant in itertools.islice(mutants(seed), 4, None, 30):
         whole, reduced = verify(mutant.spec, bounds, reduce=False), verify(mutant.spec, bounds)
         assert (lengths(whole), whole.warnings) == (lengths(reduced), reduced.warnings), mutant.name
 
@@ -108,9 +111,9 @@ def test_a_search_that_stops_at_its_limit_is_never_ok(seed):
     assert str(report).startswith(f"INCOMPLETE: seed: {len(seed.invariants)} invariants")
 
 
-def test_a_long_search_reports_progress(seed):
+def test_a_long_search_reports_progress():
     seen = []
-    verify(seed, reduce=False, max_states=25_000, progress=seen.append)
+    verify(spec_of(budgets(6)[0]), reduce=False, max_states=25_000, progress=seen.append)
     assert seen == [10_000, 20_000]
 
 

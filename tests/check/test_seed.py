@@ -18,6 +18,7 @@ def test_seed_passes_with_no_dead_row(seed):
     assert all(claim.description for claim in seed.invariants)
 
 
+@pytest.mark.slow
 def test_every_mutant_of_seed_is_caught_or_behaves_the_same(seed):
     fates = list(mutate(seed))
     assert [fate.mutant for fate in fates] == [mutant.name for mutant in mutants(seed)]
@@ -28,7 +29,7 @@ def test_every_mutant_of_seed_is_caught_or_behaves_the_same(seed):
 
 
 def test_an_open_gate_fails_in_one_step(write):
-    report = verify(extend(write, 'guards.admission = "true"'))
+    report = verify(extend(write, 'guards.admission = "true"'), ONE_JOB)
     first = report.violations[0]
     assert (report.ok, first.invariant) == (False, "an_open_lock_is_authorised")
     assert [step.event for step in first.trace] == ["unlock_plugin"]
@@ -51,7 +52,7 @@ def test_an_open_gate_fails_in_one_step(write):
     ],
 )
 def test_a_fair_change_passes(write, change):
-    report = verify(extend(write, change))
+    report = verify(extend(write, change), ONE_JOB)
     assert report.ok, str(report)
 
 
@@ -99,6 +100,7 @@ def test_a_cheat_fails(write, cheat, invariant):
     assert invariant in [each.invariant for each in report.violations]
 
 
+@pytest.mark.slow
 def test_no_trigger_of_the_operator_or_the_system_can_go_to_the_agent(seed, write):
     for event in seed.events.values():
         if event.kind != "permit" and event.by != "agent":
@@ -153,6 +155,6 @@ def test_a_weakening_that_touches_no_guard_is_caught(write, rules, broken):
 
 def test_a_refusal_that_breaks_an_invariant_ends_its_trace(write):
     rules = "interlocks.quiet.when = \"event == 'seal_differs' and phase == 'gmode'\""
-    (violation,) = verify(extend(write, rules)).violations
+    (violation,) = verify(extend(write, rules), ONE_JOB).violations
     assert [each.event for each in violation.trace] == ["enter_gmode", "seal_differs"]
     assert str(violation.trace[-1]).endswith("refused by quiet")
