@@ -38,7 +38,7 @@ _DEFAULTS = frozendict(
 _UNAMBIGUOUS = re.compile(r"\w+://([^@/?]*@)?[^@]*")
 
 
-class Connection(psycopg.Connection[tuple[Any, ...]]):
+class SharedConnection(psycopg.Connection[tuple[Any, ...]]):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self._using = threading.Lock()
@@ -74,13 +74,13 @@ class Seat:
         self.is_reserved = False
         self._parameters = parameters
         self._opening = threading.Lock()
-        self._connection: Connection | None = None
+        self._connection: SharedConnection | None = None
 
-    def connection(self, prepare: Callable[[Connection], None]) -> Connection:
+    def connection(self, prepare: Callable[[SharedConnection], None]) -> SharedConnection:
         with self._opening:
             if self._connection is None or self._connection.closed:
                 self.close()
-                self._connection = Connection.connect(
+                self._connection = SharedConnection.connect(
                     **self._parameters, autocommit=True, cursor_factory=psycopg.RawCursor
                 )
                 try:

@@ -20,7 +20,7 @@ from seedfsm.store.keyed.database import (
     Revision,
     require_format,
 )
-from seedfsm.store.keyed.pool import PATIENCE, Connection, Pool
+from seedfsm.store.keyed.pool import PATIENCE, Pool, SharedConnection
 from seedfsm.store.protocol import Ledger
 
 # Advisory locks span the database. The table's number keeps apart the stores of two schemas.
@@ -121,7 +121,7 @@ class PostgresConversations(DatabaseConversations):
         super()._forked()
         self._pool.disown()
 
-    def _prepare(self, connection: Connection) -> None:
+    def _prepare(self, connection: SharedConnection) -> None:
         connection.adapters.register_dumper(list, ListBinaryDumper)  # spares escaping the entries
         connection.execute(_SETTINGS)
         if self._may_create and _versions(connection) is None:
@@ -134,7 +134,7 @@ class PostgresConversations(DatabaseConversations):
         self._may_create = False  # if they vanish from now on, new ones would reset every budget
 
 
-def _versions(connection: Connection) -> list[tuple[Any, ...]] | None:
+def _versions(connection: SharedConnection) -> list[tuple[Any, ...]] | None:
     if connection.execute("SELECT to_regclass('seedfsm_format')").fetchall() == [(None,)]:
         return None
     return connection.execute("SELECT version FROM seedfsm_format").fetchall()
@@ -144,7 +144,7 @@ class _PostgresLink:
     def __init__(self, conversations: PostgresConversations) -> None:
         self._pool, self._prepare = conversations._pool, conversations._prepare
         self._seat = self._pool.borrow()
-        self._connection: Connection | None = None
+        self._connection: SharedConnection | None = None
         self._held: set[int] = set()  # a lock counts as held from the moment it is asked for
 
     def rows(self, query: str, *values: object) -> list[tuple[Any, ...]]:
