@@ -118,7 +118,11 @@ class Gate:
     # Calls
 
     async def before(self, call: Call) -> Verdict:
-        """Judge a call. If it needs an approval, the verdict is a refusal with a `request`."""
+        """Judge a call. If it needs an approval, the verdict is a refusal with a `request`.
+
+        A framework runs each allowed call, and the model picks the ids, so none is a repeat.
+        """
+        call = evolve(call, repeatable=False)
         async with self._in_turn():
             verdict = await self.send(lambda: self._placed(call))
             writes = await self.off_loop(partial(self._may_write, call))
@@ -131,6 +135,7 @@ class Gate:
         """The call has ended, well or badly. Returns what the model must hear."""
         with self._traffic.lock:
             self._traffic.writing.discard((self.session, call.id))
+        call = evolve(call, repeatable=False)
         result = events.Result(None, id=call.id, cwd=call.cwd, failed=failed, call=call)
         return told(await self.send(lambda: evolve(result, value=as_data(value))))
 
@@ -155,7 +160,7 @@ class Gate:
     async def needs_approval(self, call: Call) -> bool:
         """Whether all that the call lacks is an approval. If so, the request for it is filed."""
         try:
-            verdict = await self.governor.acheck(self._addressed(call))
+            verdict = await self.governor.acheck(self._addressed(evolve(call, repeatable=False)))
             is_wanted = verdict.cause in await self.off_loop(lambda: self.source.spec.approvals)
         except Exception:
             return False  # judging the call fails too, and says why

@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 from attrs import asdict, evolve
@@ -78,8 +78,9 @@ class SeedMiddleware(AgentMiddleware[Any, Any]):
             call, request = await gate.off_loop(lambda: _in_its_directory(call, request))
         if not (verdict := await _admit(gate, call, self._pauses)):
             return _message(call, told(verdict), allowed=False)
+        returned: list[object] = []
         try:
-            output = await run(request)
+            output = await run(_noting(request, returned))
         except GraphBubbleUp:
             raise  # the tool itself has paused, and will run again
         except BaseException:
@@ -87,7 +88,7 @@ class SeedMiddleware(AgentMiddleware[Any, Any]):
             raise
         message = _message_in(output, call)
         failed = message is not None and message.status == "error"
-        news = joined(verdict.to_agent, await gate.after(call, _value(message), failed))
+        news = joined(verdict.to_agent, await gate.after(call, _value(message, returned), failed))
         if news and message and isinstance(message.content, str):
             message.content = joined(message.content, news)
         elif news and message:
@@ -179,9 +180,33 @@ def _message_in(output: Output, call: Call) -> ToolMessage | None:
     return next(own, None)
 
 
-def _value(message: ToolMessage | None) -> object:
+def _noting(request: ToolCallRequest, returned: list[object]) -> ToolCallRequest:
+    """LangChain passes on the `str` of a value that is not plain JSON, so it is caught before."""
+    tool = request.tool
+    if not isinstance(tool, StructuredTool) or tool.response_format != "content":
+        return request
+
+    def note(value: object) -> object:
+        returned.append(value)
+        return value
+
+    async def awaiting(*values: Any, **named: Any) -> object:
+        assert tool.coroutine
+        return note(await tool.coroutine(*values, **named))
+
+    func = tool.func
+    update = {
+        "func": func and wraps(func)(lambda *values, **named: note(func(*values, **named))),
+        "coroutine": tool.coroutine and wraps(tool.coroutine)(awaiting),
+    }
+    return request.override(tool=tool.model_copy(update=update))
+
+
+def _value(message: ToolMessage | None, returned: list[object]) -> object:
     """What the tool returned. An MCP tool's text comes in blocks."""
     if message is None:
         return None
+    if returned and isinstance(message.content, str) and message.content == str(returned[-1]):
+        return returned[-1]
     has_blocks = any(isinstance(part, dict) for part in message.content)
     return str(message.text) if has_blocks else message.content

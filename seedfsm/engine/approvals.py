@@ -79,8 +79,8 @@ def answer(draft: Draft, event: Answer, request: Request) -> None:
     draft.refuse(attempt, Refusal("form", flaw), draft.facts())
 
 
-def spend(draft: Draft, facts: Facts) -> bool:
-    """Use up the grants that an allowed call relied on. Returns whether there were any."""
+def spend(draft: Draft, facts: Facts) -> list[Request]:
+    """Use up the grants that an allowed call relied on."""
     used = [
         request
         for approval in draft.spec.approvals.values()
@@ -90,7 +90,7 @@ def spend(draft: Draft, facts: Facts) -> bool:
         requests.replace(draft, request, None)
     if used:
         draft.context.evidence["requests"] = [request.id for request in used]
-    return bool(used)
+    return used
 
 
 def _shown(draft: Draft) -> str:

@@ -135,10 +135,10 @@ def catch_up(draft: Draft) -> None:
 
 
 def _waits_for_work(draft: Draft) -> bool:
-    """A prompt is never kept waiting, nor is a trigger that would give the work up."""
+    """A prompt is not kept waiting long, and a trigger that would give the work up not at all."""
     match draft.event:
         case events.Prompt():
-            return False
+            return pending_work(draft.spec, draft.state) in draft.runtime.brief
         case events.Fire() | events.Signal():
             trigger = draft.event.trigger
         case events.Act():

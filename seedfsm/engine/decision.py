@@ -76,6 +76,7 @@ class Draft:
         self.request: Request | None = said.request
         self.work: str | None = None
         self.interrupted = False
+        self.is_repeat = False  # of a call that has spent what it needs
         self.resumed = earlier is not None and earlier.resumed
 
         self.context: Context = runtime.open(event, kept)

@@ -53,10 +53,14 @@ class CallEnd(Event):
 
 @frozen
 class Call(Act):
-    """A tool is about to be called."""
+    """A tool is about to be called.
+
+    If it is not `repeatable`, it is a new call whatever its id, and is counted as one.
+    """
 
     tool: str
     arguments: Mapping[str, object] = field(repr=False)
+    repeatable: bool = field(default=True, kw_only=True)
 
 
 @frozen

@@ -17,9 +17,14 @@ class Facts(dict[str, Value]):
 
     def __init__(self, fetch: Callable[[str, Facts], Value], given: Record) -> None:
         self._fetch, self.given = fetch, given
+        self.missing: tuple[str, ...] = ()  # those that were asked for in vain
 
     def __missing__(self, name: str) -> Value:
-        self[name] = value = self._fetch(name, self)
+        try:
+            self[name] = value = self._fetch(name, self)
+        except KeyError:
+            self.missing = (*dict.fromkeys([*self.missing, name]),)
+            raise
         return value
 
 

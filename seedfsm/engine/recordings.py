@@ -64,6 +64,10 @@ def _events(messages: list[Any]) -> Iterator[str | RecordedCall | RecordedResult
             if role == "user":
                 yield _text(_field(message, "content", str, list, type(None)))
             elif role == "assistant":
+                if _has_foreign_call(message):
+                    raise InputError(
+                        "its call is not under `tool_calls`, as OpenAI's format has it"
+                    )
                 calls = [*map(_call, _field(message, "tool_calls", list, type(None)) or ())]
                 unanswered |= {call.id: deque() for call in calls}
                 for call in calls:
@@ -78,6 +82,13 @@ def _events(messages: list[Any]) -> Iterator[str | RecordedCall | RecordedResult
                 raise InputError(f"unknown role {role!r:.60}")
         except InputError as error:
             raise InputError(f"message {number}: {error}") from None
+
+
+def _has_foreign_call(message: dict[str, Any]) -> bool:
+    """Passed over, such a call would make a run look as if it broke no rule."""
+    parts = content if isinstance(content := message.get("content"), list) else []
+    kinds = (part.get("type") for part in parts if isinstance(part, dict))
+    return bool(message.get("function_call")) or "tool_use" in kinds
 
 
 def _call(call: object) -> RecordedCall:

@@ -42,6 +42,7 @@ class Moment(Enum):
 class Runtime[C: Context]:
     reported: ClassVar[frozenset[str]] = frozenset()  # triggers that only the domain may fire
     slow: ClassVar[frozenset[str]] = frozenset()  # actions that can take as long as work
+    brief: ClassVar[frozenset[str]] = frozenset()  # work that even a prompt may wait for
     moves: ClassVar[str] = "tools"  # how the agent fires a trigger, unless an event says
     mend_state: ClassVar[str] = (
         "Nothing was changed; it carries on under a spec that has its state."

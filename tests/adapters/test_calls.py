@@ -376,3 +376,35 @@ def test_an_openai_tool_keeps_its_own_need_for_approval(governors):
     careful = agents.function_tool(log_in, needs_approval=is_bob)
     assert openai_run(governors, careful, name="bob").interruptions
     assert not openai_run(governors, careful, name="ann").interruptions
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_langchain_reads_a_model_and_counts_calls_that_share_an_id(governors, asynchronous):
+    from langchain.agents import create_agent
+    from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
+    from langchain_core.messages import AIMessage
+
+    from seedfsm.adapters.langchain import SeedMiddleware
+
+    class Model(GenericFakeChatModel):
+        def bind_tools(self, tools, **options):
+            return self
+
+    def log_in() -> Order:
+        """Log a customer in."""
+        return Order(user="ann")
+
+    def refund(order: dict, amount: int) -> str:
+        """Pay money back."""
+        paid.append(amount)
+        return "Paid."
+
+    def calls(name, arguments, times):
+        return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": "0"}] * times)
+
+    paid, arguments = [], {"order": {"user": "ann"}, "amount": 5}
+    model = Model(messages=iter([calls("log_in", {}, 1), calls("refund", arguments, 4), "Done."]))
+    agent = create_agent(model, [log_in, refund], middleware=[SeedMiddleware(governors)])
+    run = {"messages": "Go"}, {"configurable": {"thread_id": "c"}}
+    asyncio.run(agent.ainvoke(*run)) if asynchronous else agent.invoke(*run)
+    assert paid == [5, 5]

@@ -181,3 +181,41 @@ def test_a_call_whose_result_never_comes_is_not_forgotten_in_silence():
     calls = (Call("get_order", {"id": "o1"}, id=str(n)) for n in range(MAX_AWAITED + 1))
     told = [governor.handle(call).to_operator for call in calls]
     assert not any(told[:-1]) and "no longer awaited" in told[-1]
+
+
+FREEZE = (
+    DESK
+    + """
+[triggers.operator]
+freeze = {}
+[machines.account]
+states = ["active", "frozen"]
+on.freeze = { from = "active", to = "frozen" }
+on."call.refund" = { from = "active" }
+"""
+)
+
+
+def test_a_repeat_spends_nothing_but_must_still_be_legal():
+    governor = desk(FREEZE, clock=(clock := Clock()))
+    approved(governor, wire := refund(500, "a"))
+    assert governor.handle(wire) and governor.handle(refund(5, "b")) and governor.handle(wire)
+    assert governor.state["refunds.made"] == 2
+    clock.seconds += 15 * 60
+    assert governor.check(wire).cause == "supervisor" and governor.check(refund(5, "b"))
+    assert governor.signal("freeze") and governor.handle(refund(5, "b")).cause == "account"
+    assert findings(governor) == []
+
+
+def test_a_call_that_is_not_repeatable_always_counts():
+    governor = desk()
+    verdicts = [governor.handle(refund(5, "0", repeatable=False)) for _ in range(4)]
+    assert list(map(bool, verdicts)) == [True, True, True, False]
+
+
+def test_a_result_that_a_row_cannot_read_is_reported():
+    spec = load(DESK.replace('to = "known" }', 'to = "known", if = "large" }'))
+    governor = Governor(spec)
+    verdict = governor.handle(Result("u1", call=Call("find_user", {})))
+    assert verdict and "large could not be computed from result.find_user" in verdict.to_operator
+    assert list(governor.journal())[-1]["evidence"] == {"missing": ["large"]}

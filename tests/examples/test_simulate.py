@@ -134,6 +134,10 @@ def test_the_summary_counts_by_rule_and_shows_the_first_examples(simulate):
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
+        (
+            b'{"id": 1, "messages": [{"role": "assistant", "content": [{"type": "tool_use"}]}]}',
+            "message 1: its call is not under `tool_calls`",
+        ),
         (b"{", "it is not JSON"),
         (b"\xff", "it is not JSON in UTF-8"),
         (b"[" * 100_000, "it is not JSON"),
@@ -143,7 +147,7 @@ def test_the_summary_counts_by_rule_and_shows_the_first_examples(simulate):
         (b'{"id": 1, "messages": [{"role": "tool", "tool_call_id": "x"}]}', "message 1: no call"),
         (b'{"id": 1, "messages": [{"role": "assistant", "tool_calls": 1}]}', "message 1: `tool_"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_line_is_named_by_its_number(simulate, bad, message):
     status, printed = simulate(line(READ).encode() + b"\n\n" + bad)
