@@ -43,6 +43,9 @@ class Project(CodingRuntime[ProjectContext]):
     """
 
     slow = integrity.SLOW
+    brief = frozenset(
+        {"stamp_and_commit_template", "commit_and_seal_tested_tree", "save_and_revert"}
+    )
     mend_state = "The operator mends that with `seedfsm repair`."
     reported = frozenset(
         {"seal_differs", "seal_matches", "closed_files_changed"}.union(

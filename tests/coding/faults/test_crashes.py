@@ -151,7 +151,7 @@ def test_a_commit_does_not_outlive_it_either_and_leaves_no_lock(bench, tmp_path)
     kill_while_it_hangs(bench, tmp_path / "fifo")
     assert list(bench.root.glob(".git/*.lock")) == []
 
-    assert "Committed as" in bench.after().context
+    assert "Committed as" in bench.prompt().context
     assert bench.git("log", "--format=%s", "-2") == "Update plugin a\nAdd the rules"
 
 

@@ -67,6 +67,7 @@ def assert_recovers_or_leaves_the_commit(stage):
     assert list(bench.root.glob(".git/*.lock")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scene", TRIED)
 def test_a_disk_that_fills_at_any_point_loses_nothing(
     bench, scene, small_disk, tmp_path, record_property
@@ -91,6 +92,7 @@ def _is_done(stage):
     return False
 
 
+@pytest.mark.slow
 def test_init_on_a_full_disk_is_finished_by_the_next(small_disk, tmp_path):
     bench = Bench.create(small_disk / "project")
     bench.put(".claude/settings.local.json", '{"model": "mine"}\n')

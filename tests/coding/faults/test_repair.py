@@ -195,6 +195,7 @@ def test_the_command_says_what_was_lost(busy):
     assert json.loads(busy.cli("repair", "--json").stdout)["found"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(300 if LONG else 12))
 def test_a_scribble_anywhere_in_the_database_is_mended(busy, _busy, seed):
     dice, size = random.Random(seed), (busy.store / "state.db").stat().st_size
@@ -205,6 +206,7 @@ def test_a_scribble_anywhere_in_the_database_is_mended(busy, _busy, seed):
     assert busy.governor.state == _busy.governor.state or busy.status["lock"] is None
 
 
+@pytest.mark.slow
 def test_a_repair_that_is_killed_can_be_run_again(busy, _busy, tmp_path, record_property):
     sql(busy, "DELETE FROM snapshot")
     saved = busy.copy_to(tmp_path / "spare")
