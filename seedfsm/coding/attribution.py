@@ -10,9 +10,9 @@ from seedfsm.coding.context import ProjectContext
 from seedfsm.coding.files import Changes
 from seedfsm.coding.git import Git, roots_of
 from seedfsm.coding.provenance.edits import Version, marks
-from seedfsm.coding.provenance.judge import Judge
+from seedfsm.coding.provenance.judge import CommitJudge
 from seedfsm.coding.scan import UNREADABLE
-from seedfsm.coding.seal import Comparison
+from seedfsm.coding.seal import Differences
 from seedfsm.coding.vault import blob_of
 
 _DROPS_CHANGES = re.compile(r"reset:|.*\(abort\)")
@@ -27,7 +27,11 @@ class Attribution:
 
 
 def attribute(
-    context: ProjectContext, judge: Judge, compared: Comparison, moved: bool, between_turns: bool
+    context: ProjectContext,
+    judge: CommitJudge,
+    compared: Differences,
+    moved: bool,
+    between_turns: bool,
 ) -> Attribution:
     """`moved`: some ref has moved since this store last compared. Of the files that a lock has
     covered, only those count that HEAD has changed."""
@@ -97,7 +101,7 @@ def attribute(
     return result
 
 
-def is_incoming(context: ProjectContext, judge: Judge, breach: Changes) -> bool:
+def is_incoming(context: ProjectContext, judge: CommitJudge, breach: Changes) -> bool:
     """Whether putting back the sealed files would take away someone else's commit."""
     seal = context.project.seal
     sealed = seal.files(context)

@@ -27,7 +27,7 @@ def begin(context: ProjectContext, needs: list[Attempt]) -> None:
 @contextlib.contextmanager
 def tracked(context: ProjectContext, moment: Moment) -> Iterator[None]:
     """Around a comparison. What an event ends counts as running until its traces have been seen."""
-    context.has_worked |= moment is Moment.WORK
+    context.is_in_doubt |= moment is Moment.WORK
     context.refs = None
     activity, event = context.project.provenance.activity, context.event
     over, now = _ended(context) if moment is Moment.ARRIVAL else [], time.time()

@@ -13,7 +13,7 @@ from seedfsm.core.state import pending_work
 from seedfsm.engine.context import Context
 from seedfsm.engine.events import CallEnd, Prompt
 lazy from seedfsm.coding.project import Project
-lazy from seedfsm.coding.provenance.judge import Judge
+lazy from seedfsm.coding.provenance.judge import CommitJudge
 
 
 @define(kw_only=True)
@@ -34,18 +34,18 @@ class ProjectContext(CodingContext):
     kept: Kept
     stored: Mapping[str, Any] | None
     refs: str | None = None  # their state, once this event has looked at them
-    has_worked: bool = False  # tests or git hooks have just run
+    is_in_doubt: bool = False  # tests or git hooks have just run, or the store had been lost
 
     def is_quiet(self) -> bool:
         """Whether this event finds the agent between turns, with nothing of its running."""
         event, activity = self.event, self.project.provenance.activity
-        if self.has_worked or isinstance(event, CallEnd) or pending_work(self.spec, self.state):
+        if self.is_in_doubt or isinstance(event, CallEnd) or pending_work(self.spec, self.state):
             return False
         # A turn that the operator interrupted has no stop: their next prompt ends it.
         is_new_turn = isinstance(event, Prompt) and event.human
         return activity.is_idle() and (is_new_turn or not activity.in_turn(event.session))
 
-    def judge(self, *, keep: bool = True) -> AbstractContextManager[Judge]:
+    def judge(self, *, keep: bool = True) -> AbstractContextManager[CommitJudge]:
         project, locked = self.project, bool(self.lock("plugin"))
         return project.provenance.judge(self.atlas, project.environ, self.is_quiet(), locked, keep)
 

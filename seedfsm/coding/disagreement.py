@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 
 from seedfsm.coding.context import ProjectContext
 from seedfsm.coding.provenance.edits import is_alike
-from seedfsm.coding.provenance.judge import Judge
-from seedfsm.coding.seal import Comparison
+from seedfsm.coding.provenance.judge import CommitJudge
+from seedfsm.coding.seal import Differences
 from seedfsm.coding.site import SPEC_DIRECTORY
 from seedfsm.core.text import listing, one_line
 
@@ -14,7 +14,7 @@ _NAMED = 10  # paths in a command; the next `status` names the rest
 
 
 def lines(
-    context: ProjectContext, judge: Judge, found: Comparison, breach: Collection[str]
+    context: ProjectContext, judge: CommitJudge, found: Differences, breach: Collection[str]
 ) -> list[str]:
     told = []
     if breach:

@@ -6,7 +6,7 @@ from typing import Any
 from seedfsm.coding import calls, ceremony, worktrees
 from seedfsm.coding.context import ProjectContext
 from seedfsm.coding.files import Changes, inside, overlay
-from seedfsm.coding.seal import Comparison, without_lost_rules
+from seedfsm.coding.seal import Differences, without_lost_rules
 from seedfsm.coding.site import SPEC_DIRECTORY, SPEC_FILE
 from seedfsm.coding.vetting import vet
 from seedfsm.core.state import adapt, pending_work
@@ -128,7 +128,7 @@ def _offer(
     return False
 
 
-def _note(context: ProjectContext, found: Comparison, sealable: Changes, refs: str) -> None:
+def _note(context: ProjectContext, found: Differences, sealable: Changes, refs: str) -> None:
     """Keep what this comparison found, for the next."""
     breach, seal = found.uncovered, context.project.seal
     news = breach.items() - context.kept.breach.items() - sealable.items()

@@ -115,7 +115,8 @@ class _Repair:
 
         report.found.append("the snapshot is unreadable, or is not what the journal leads to")
         report.lost.append(
-            "any question that was waiting, and which tests were edited under an open lock"
+            "any question that was waiting, which tests were edited under an open lock, and the"
+            " names that jobs took from prompts"
         )
         newest = self._project.vault.last_seal()
         seal = (last_seal or newest) if is_latest else (newest or last_seal)
@@ -189,6 +190,7 @@ class _Repair:
     ) -> tuple[Ledger, list[str]]:
         project, report = self._project, self._report
         draft, context = project.for_caller(self._environ).draft(ledger)
+        context.is_in_doubt = True
         # What was reverted must not come back as history, though the note of it may be lost.
         for files in displaced.values():
             reverted = {path: entry for path, entry in files.items() if sealed.get(path) != entry}

@@ -1,5 +1,6 @@
 """The seal: what the guarded files should be, and how they differ from that."""
 
+import contextlib
 import functools
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.vault import FILE, LINK, Files
 from seedfsm.coding.watch import Watch
 from seedfsm.core.evaluate import View, function
+from seedfsm.errors import StoreError
 
 
 def without_lost_rules(changes: Changes) -> dict[str, str | None]:
@@ -26,7 +28,7 @@ def without_lost_rules(changes: Changes) -> dict[str, str | None]:
     return {p: e for p, e in changes.items() if e or not p.startswith(f"{SPEC_DIRECTORY}/")}
 
 
-class Comparison(NamedTuple):
+class Differences(NamedTuple):
     uncovered: Changes
     covered: Changes  # by the open lock
     prose: Changes  # of a file in which only the front matter is guarded
@@ -51,7 +53,7 @@ class Seal:
         frozen = self._frozen(context)
         return overlay(self.files(context), frozen) if frozen else self.files(context)
 
-    def compare(self, context: ProjectContext) -> Comparison:
+    def compare(self, context: ProjectContext) -> Differences:
         """How the disk differs. Each version that no lock covers is saved in the vault."""
         expected = self.expected(context)
         on_disk = self.on_disk(context.atlas, expected)
@@ -61,16 +63,18 @@ class Seal:
         covered = {path: entry for path, entry in found.items() if _is_covered(context, path)}
         saved = self.tree.save({p: e for p, e in found.items() if p not in covered}, strict=False)
         alike = {p: e for p, e in saved.items() if self._is_alike(context, p, expected.get(p), e)}
-        return Comparison(
+        return Differences(
             {path: entry for path, entry in saved.items() if path not in alike},
             covered,
             {path: e for path, e in alike.items() if context.atlas.locate(path).front_matter},
         )
 
     def version(self, entry: str | None) -> Version:
-        if entry == UNREADABLE:
-            return version(FILE, entry.encode())
-        return version(entry.partition(" ")[0], self.vault.data(entry)) if entry else ABSENT
+        """One that cannot be read, from the disk or from the vault, is like no other."""
+        if entry and entry != UNREADABLE:
+            with contextlib.suppress(StoreError):
+                return version(entry.partition(" ")[0], self.vault.data(entry))
+        return version(FILE, b"\0" + entry.encode()) if entry else ABSENT
 
     def renew(self, context: ProjectContext, changes: Changes) -> None:
         """Seal changes that have been approved, by a close or by the operator."""

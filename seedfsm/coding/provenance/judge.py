@@ -30,7 +30,7 @@ from seedfsm.coding.surfaces import Atlas
 
 
 @define
-class Judge:
+class CommitJudge:
     findings: Findings
     commits: Commits
     atlas: Atlas

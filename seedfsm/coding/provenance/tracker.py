@@ -15,7 +15,7 @@ from seedfsm.coding.site import Site
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.errors import WorkspaceError
 lazy from seedfsm.coding.provenance.commits import Commits, fetch_heads
-lazy from seedfsm.coding.provenance.judge import Judge
+lazy from seedfsm.coding.provenance.judge import CommitJudge
 lazy from seedfsm.coding.provenance.record import Findings
 
 
@@ -38,21 +38,23 @@ class Provenance:
     @contextlib.contextmanager
     def judge(
         self, atlas: Atlas, environ: Mapping[str, str], quiet: bool, locked: bool, keep: bool = True
-    ) -> Iterator[Judge]:
+    ) -> Iterator[CommitJudge]:
         """A judge who has seen every commit. `quiet`: the agent has not acted since the last look.
         `locked`: it may have written guarded files here. Without `keep`, nothing is recorded."""
         common, stamp = self._site.common_directory, None
         with Findings.open(self.database, keep=keep) as findings:
             if self.refs() is None or findings.seen() is None:
                 stamp = refs.stamp(common)  # first, so that a later move is not missed
-            judge = Judge(findings, Commits(self._site.root, environ), atlas, fetch_heads(common))
+            judge = CommitJudge(
+                findings, Commits(self._site.root, environ), atlas, fetch_heads(common)
+            )
             if stamp:
                 self._look(judge, quiet, locked)
             yield judge
         if stamp and keep:
             replace_file(self._stamp, os.fsencode(stamp))
 
-    def _look(self, judge: Judge, quiet: bool, locked: bool) -> None:
+    def _look(self, judge: CommitJudge, quiet: bool, locked: bool) -> None:
         site, spans = self._site, functools.cache(self.activity.spans)
         roots = [*site.other_roots(), site.root] if locked else site.other_roots()
 

@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from attrs import evolve
 
 from seedfsm.cli import main
 from seedfsm.coding.project import Project
@@ -94,8 +95,9 @@ def test_a_lost_snapshot_is_rebuilt_from_the_journal(busy, _busy, statement):
     sql(busy, statement)
     assert_refused(busy)
     report = mended(busy)
-    assert "question" in report.lost[0]
-    assert busy.governor.state == _busy.governor.state
+    assert "question" in report.lost[0] and "names that jobs took" in report.lost[0]
+    state = _busy.governor.state  # no text of a prompt is in the journal
+    assert busy.governor.state == evolve(state, jobs={"1": {**state.jobs["1"], "name": None}})
     busy.answer("[GMODE]" + BODY, "Enter gmode", "waiting")
     assert busy.status["phase"] == "execute"
     assert busy.fire("close_lock")
@@ -128,7 +130,7 @@ def test_an_old_state_does_not_bring_its_grants_back(busy):
     status = busy.status
     assert (status["phase"], status["lock"], status["job"]) == ("idle", None, None)
     [job] = status["jobs"]
-    assert (job["name"], job["plugin_lock_approval"]) == ("Do the work", False)
+    assert (job["status"], job["plugin_lock_approval"]) == ("active", False)
     assert "every flag lowered" in report.lost[-1]
 
 
