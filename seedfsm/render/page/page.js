@@ -46,19 +46,33 @@ const labelOf = ({ event, job }) => (job ? `${event.label} ${job}` : event.label
 
 // One option for each distinct result, noted with the facts that decide for that result.
 function distinct(all) {
-  const resultOf = (each) => JSON.stringify([each.refusal, each.trips, each.effects, each.state,
-    Object.keys(each.facts).filter((name) => name.startsWith("approved.") && each.facts[name])]);
+  const resultOf = (each) =>
+    JSON.stringify([
+      each.refusal,
+      each.trips,
+      each.effects,
+      each.state,
+      Object.keys(each.facts).filter((name) => name.startsWith("approved.") && each.facts[name]),
+    ]);
   return [...Map.groupBy(all, labelOf).values()].flatMap((group) => {
     const results = Map.groupBy(group, resultOf);
     return [...results.values()].map(([option]) => {
       const others = [...results.values()].filter(([each]) => each !== option).flat();
-      const decides = (name) => others.some(({ facts }) => Object.entries(facts).every(
-        ([key, value]) => key === name ? value !== option.facts[key]
-          : !Object.hasOwn(option.facts, key) || value === option.facts[key])
-        && Object.hasOwn(facts, name));
+      const decides = (name) =>
+        others.some(
+          ({ facts }) =>
+            Object.entries(facts).every(([key, value]) =>
+              key === name
+                ? value !== option.facts[key]
+                : !Object.hasOwn(option.facts, key) || value === option.facts[key],
+            ) && Object.hasOwn(facts, name),
+        );
       const deciding = Object.entries(option.facts).filter(([name]) => decides(name));
-      const notes = [option.trips && `${option.trips} first`, option.event.after,
-        ...deciding.map(([name, value]) => factInWords(name, value))];
+      const notes = [
+        option.trips && `${option.trips} first`,
+        option.event.after,
+        ...deciding.map(([name, value]) => factInWords(name, value)),
+      ];
       return { ...option, note: notes.filter(Boolean).join(", ") };
     });
   });
@@ -70,7 +84,8 @@ function reasons(option) {
 }
 
 function wayInWords(way) {
-  if (way === undefined) return paragraph("This page stopped searching before it found a way to a yes.");
+  if (way === undefined)
+    return paragraph("This page stopped searching before it found a way to a yes.");
   if (way === null) return paragraph("No sequence of moves leads to a yes.");
   const moves = way.map((move) => make("li", { className: move.event.by }, labelOf(move)));
   return make("div", { className: "way" }, "Shortest way to a yes: ", make("ol", {}, ...moves));
@@ -78,12 +93,15 @@ function wayInWords(way) {
 
 // What would allow a refused option: other facts in the same state, or a way to another state.
 function remedy(position, option) {
-  const { event } = option, known = actor();
+  const { event } = option,
+    known = actor();
   const way = wayTo(position, event, known);
   if (way?.length !== 0) return { way, words: wayInWords(way) };
   const kept = wayTo(position, event, option.facts);
   if (kept?.length) return { way: kept, words: wayInWords(kept) };
-  const notes = distinct(options(position, known, [event])).filter(isAccepted).map((o) => o.note);
+  const notes = distinct(options(position, known, [event]))
+    .filter(isAccepted)
+    .map((o) => o.note);
   return { words: paragraph(`It is allowed here with: ${[...new Set(notes)].join("; or ")}.`) };
 }
 
@@ -105,7 +123,9 @@ function go(next, script) {
   const before = path.at(-1).state;
   [path, playing] = [next, script];
   show();
-  const moved = spec.machines.find((each) => leafOf(each, before) !== leafOf(each, path.at(-1).state));
+  const moved = spec.machines.find(
+    (each) => leafOf(each, before) !== leafOf(each, path.at(-1).state),
+  );
   if (moved) select(moved.name);
   reveal();
   // Focus never lands on another move, where a second Enter would fire it.
@@ -118,15 +138,24 @@ function show() {
   const position = path.at(-1);
   const all = distinct(options(position, actor()));
   // A retry that is refused is a move too: it ends the wait.
-  const offered = (each) => position.waiting || (isAccepted(each) &&
-    (each.event.kind !== "result" || fingerprint(each) !== fingerprint(position)));
+  const offered = (each) =>
+    position.waiting ||
+    (isAccepted(each) &&
+      (each.event.kind !== "result" || fingerprint(each) !== fingerprint(position)));
   showWhere(position.state);
   showMoves(all.filter(offered), pendingWork(position.state));
-  showRefused(position, all.filter((each) => !offered(each) && !isAccepted(each)));
+  showRefused(
+    position,
+    all.filter((each) => !offered(each) && !isAccepted(each)),
+  );
   $("taken").replaceChildren(...path.slice(1).map((move) => make("li", {}, ...told(move))));
-  $("news").replaceChildren(...(path.length > 1 ? [...path.slice(1).slice(
-    path.at(-2).waiting && !pendingWork(path.at(-2).state) ? -2 : -1)].flatMap(told)
-    : [paragraph("This is the start. Choose a move.")]));
+  $("news").replaceChildren(
+    ...(path.length > 1
+      ? [
+          ...path.slice(1).slice(path.at(-2).waiting && !pendingWork(path.at(-2).state) ? -2 : -1),
+        ].flatMap(told)
+      : [paragraph("This is the start. Choose a move.")]),
+  );
   for (const id of ["undo", "restart"]) $(id).setAttribute("aria-disabled", path.length === 1);
   showScript();
 }
@@ -135,7 +164,8 @@ function told(move) {
   const heading = make("p", {}, make("b", {}, labelOf(move)), " ", small(move.note));
   const before = path[path.indexOf(move) - 1].state;
   const seen = { ...move, state: { ...before, values: { ...before.values } } };
-  for (const [key, value] of Object.entries(move.state.values)) seen.state.values[key] = value ?? before.values[key];
+  for (const [key, value] of Object.entries(move.state.values))
+    seen.state.values[key] = value ?? before.values[key];
   const said = move.effects.map((effect) => {
     const [, words, refuses] = spec.effects.find(([name]) => name === effect);
     return paragraph(filled(words, seen), refuses ? "voice no" : "voice");
@@ -146,58 +176,93 @@ function told(move) {
 function showWhere(state) {
   const entries = spec.machines.map((machine) => {
     const record = machine.perJob ? focused(state) : state.values;
-    const held = machine.variables.filter((key) => (record[key] ?? false) !== false)
+    const held = machine.variables
+      .filter((key) => (record[key] ?? false) !== false)
       .map((key) => `${key.slice(machine.perJob ? 0 : machine.name.length + 1)}=${record[key]}`);
-    return make("div", {}, make("dt", {}, machine.name),
-      make("dd", {}, leafOf(machine, state) ?? "no job", " ", small(held.join(", "))));
+    return make(
+      "div",
+      {},
+      make("dt", {}, machine.name),
+      make("dd", {}, leafOf(machine, state) ?? "no job", " ", small(held.join(", "))),
+    );
   });
   $("where").replaceChildren(...entries);
   for (const each of document.querySelectorAll("#pane .now")) each.classList.remove("now");
   for (const machine of spec.machines) {
     const leaf = leafOf(machine, state);
     for (const id of machine.boxes.find(([name]) => name === leaf)?.[1] ?? []) {
-      for (const box of document.querySelectorAll(`.node[data-box="${id}"]`)) box.classList.add("now");
+      for (const box of document.querySelectorAll(`.node[data-box="${id}"]`))
+        box.classList.add("now");
     }
     // In the overview, a machine may be a single box with a line for each state.
     const lines = [...document.querySelectorAll(`.node[data-box="m-${machine.name}"] text`)];
-    lines.slice(1).find((line) => line.textContent === leaf)?.classList.add("now");
+    lines
+      .slice(1)
+      .find((line) => line.textContent === leaf)
+      ?.classList.add("now");
   }
 }
 
 function tagged(element, { event, job, facts }) {
-  Object.assign(element.dataset, { event: event.name, job: job ?? "", facts: JSON.stringify(facts) });
+  Object.assign(element.dataset, {
+    event: event.name,
+    job: job ?? "",
+    facts: JSON.stringify(facts),
+  });
   return element;
 }
 
 function showMoves(moves, work) {
   const groupOf = ({ event }) => (Object.hasOwn(HEADINGS, event.kind) ? event.kind : event.by);
   const groups = Map.groupBy(moves, groupOf);
-  $("moves").replaceChildren(...Object.entries(HEADINGS).flatMap(([group, heading]) => {
-    const buttons = (groups.get(group) ?? []).map((move) => {
-      const onclick = () => go([...path, ...take(move)]);
-      const button = make("button", { className: group, title: move.event.about, onclick },
-        labelOf(move), small(move.note));
-      return tagged(button, move);
-    });
-    const title = work && group === "system" ? `${work} is running. It ends with` : heading;
-    return buttons.length ? [make("h3", {}, title), make("div", {}, ...buttons)] : [];
-  }));
+  $("moves").replaceChildren(
+    ...Object.entries(HEADINGS).flatMap(([group, heading]) => {
+      const buttons = (groups.get(group) ?? []).map((move) => {
+        const onclick = () => go([...path, ...take(move)]);
+        const button = make(
+          "button",
+          { className: group, title: move.event.about, onclick },
+          labelOf(move),
+          small(move.note),
+        );
+        return tagged(button, move);
+      });
+      const title = work && group === "system" ? `${work} is running. It ends with` : heading;
+      return buttons.length ? [make("h3", {}, title), make("div", {}, ...buttons)] : [];
+    }),
+  );
 }
 
 function showRefused(position, refused) {
-  const entries = refused.filter(({ event }) => event.by !== "system" || event.kind === "permit")
+  const entries = refused
+    .filter(({ event }) => event.by !== "system" || event.kind === "permit")
     .map((option) => {
-      const entry = make("details", {},
-        make("summary", {}, make("b", {}, labelOf(option)), " ", small(option.note || option.event.about)),
-        ...reasons(option));
-      entry.addEventListener("toggle", () => {
-        const { way, words } = remedy(position, option);
-        const onclick = () => go([...path, ...way]);
-        entry.append(words, ...(way ? [make("button", { onclick }, "Take this way")] : []));
-      }, { once: true });
+      const entry = make(
+        "details",
+        {},
+        make(
+          "summary",
+          {},
+          make("b", {}, labelOf(option)),
+          " ",
+          small(option.note || option.event.about),
+        ),
+        ...reasons(option),
+      );
+      entry.addEventListener(
+        "toggle",
+        () => {
+          const { way, words } = remedy(position, option);
+          const onclick = () => go([...path, ...way]);
+          entry.append(words, ...(way ? [make("button", { onclick }, "Take this way")] : []));
+        },
+        { once: true },
+      );
       return tagged(entry, option);
     });
-  $("refused").replaceChildren(...(entries.length ? [make("h3", {}, "Refused now, and why"), ...entries] : []));
+  $("refused").replaceChildren(
+    ...(entries.length ? [make("h3", {}, "Refused now, and why"), ...entries] : []),
+  );
 }
 
 // Counterexamples
@@ -244,7 +309,8 @@ function select(name) {
 function reveal() {
   const box = document.querySelector("#pane figure:not([hidden]) .now")?.getBoundingClientRect();
   if (!box) return;
-  const pane = $("pane"), frame = pane.getBoundingClientRect();
+  const pane = $("pane"),
+    frame = pane.getBoundingClientRect();
   pane.scrollLeft += box.left + box.width / 2 - frame.left - frame.width / 2;
   pane.scrollTop += box.top + box.height / 2 - frame.top - frame.height / 2;
 }
@@ -252,23 +318,35 @@ function reveal() {
 // A refusal in a table is explained in the nearest state that has the column's leaf.
 
 function explain({ event: name, machine: owner, leaf }) {
-  const event = events.get(name), known = actor();
+  const event = events.get(name),
+    known = actor();
   const machine = spec.machines.find((each) => each.name === owner);
   const isThere = ({ state }) => !machine || leafOf(machine, state) === leaf;
   const way = search(START, isThere, helpers([machine?.perJob ? "job" : owner]), known);
   const title = make("h3", {}, machine ? `${event.label}, while ${owner} is ${leaf}` : event.label);
   const position = way && (way.at(-1) ?? START);
-  const refused = position && attempts(position.state, event, { ...event.facts, ...known })
-    .findLast((each) => each.refusal !== undefined);
-  if (!refused) return [title, paragraph("The table rules this out. This page found no state in which to try it.")];
+  const refused =
+    position &&
+    attempts(position.state, event, { ...event.facts, ...known }).findLast(
+      (each) => each.refusal !== undefined,
+    );
+  if (!refused)
+    return [
+      title,
+      paragraph("The table rules this out. This page found no state in which to try it."),
+    ];
   const onclick = () => {
     $("why").close();
     go([START, ...way]);
     $("tour").scrollIntoView();
     $("news").focus({ preventScroll: true });
   };
-  return [title, ...reasons(refused), remedy(position, refused).words,
-    make("button", { onclick }, "Go to this state")];
+  return [
+    title,
+    ...reasons(refused),
+    remedy(position, refused).words,
+    make("button", { onclick }, "Go to this state"),
+  ];
 }
 
 for (const button of document.querySelectorAll("td button")) {
@@ -282,7 +360,9 @@ for (const button of document.querySelectorAll("td button")) {
 addEventListener("beforeprint", () => {
   const closed = [...document.querySelectorAll("details:not([open], #walk *, #source)")];
   for (const each of closed) each.open = true;
-  addEventListener("afterprint", () => closed.forEach((each) => (each.open = false)), { once: true });
+  addEventListener("afterprint", () => closed.forEach((each) => (each.open = false)), {
+    once: true,
+  });
 });
 
 $("tabs").append(...tabs);

@@ -19,15 +19,24 @@ const OPERATORS = {
 function evaluate([kind, ...parts], view) {
   const [left, right] = parts;
   switch (kind) {
-    case "const": return left;
-    case "facts": return view.fact(left);
-    case "ref": return view[left][right] ?? null;
-    case "not": return !evaluate(left, view);
-    case "and": return parts.every((part) => evaluate(part, view));
-    case "or": return parts.some((part) => evaluate(part, view));
-    case "in": return right.includes(evaluate(left, view));
-    case "==": return evaluate(left, view) === evaluate(right, view);
-    default: return OPERATORS[kind](evaluate(left, view) ?? 0, evaluate(right, view) ?? 0);
+    case "const":
+      return left;
+    case "facts":
+      return view.fact(left);
+    case "ref":
+      return view[left][right] ?? null;
+    case "not":
+      return !evaluate(left, view);
+    case "and":
+      return parts.every((part) => evaluate(part, view));
+    case "or":
+      return parts.some((part) => evaluate(part, view));
+    case "in":
+      return right.includes(evaluate(left, view));
+    case "==":
+      return evaluate(left, view) === evaluate(right, view);
+    default:
+      return OPERATORS[kind](evaluate(left, view) ?? 0, evaluate(right, view) ?? 0);
   }
 }
 
@@ -77,9 +86,12 @@ function observe(state, event, view) {
 
 function choose(column, view) {
   const record = column.perJob ? view.target : view.state;
-  let chosen, refusal = column.absent, furthest = -1;
+  let chosen,
+    refusal = column.absent,
+    furthest = -1;
   for (const cell of column.cells) {
-    if (cell.leaf !== record[column.name] || (cell.back && cell.back !== record[column.back])) continue;
+    if (cell.leaf !== record[column.name] || (cell.back && cell.back !== record[column.back]))
+      continue;
     const passed = cell.tests.findIndex((test) => !holds(test, view));
     if (passed < 0 && chosen) return { refusal: column.overlap };
     if (passed < 0) chosen = cell;
@@ -90,7 +102,8 @@ function choose(column, view) {
 
 function apply(state, view, cells) {
   if (!cells.length) return { state, effects: [] };
-  const values = { ...state.values }, edited = {};
+  const values = { ...state.values },
+    edited = {};
   const edit = (job) => (job === NO_JOB ? {} : (edited[job.id] ??= { ...job }));
   for (const [column, cell] of cells) {
     for (const [source, key, term] of cell.assignments) {
@@ -116,7 +129,8 @@ function choices(state, name) {
 
 // An event's outcome for each way of filling in the facts that it reads and `known` lacks.
 function outcomes(state, event, known, job) {
-  const found = [], untried = [known];
+  const found = [],
+    untried = [known];
   while (untried.length && found.length < MAX_BRANCHES) {
     const facts = { ...untried.pop() };
     const fact = (name) => {
@@ -140,6 +154,7 @@ function attempts(state, event, known) {
 const isAccepted = (outcome) => outcome.refusal === undefined && !outcome.first;
 
 function pendingWork(state) {
-  return spec.machines.map(({ name, work }) => work.find(([leaf]) => leaf === state.values[name]))
+  return spec.machines
+    .map(({ name, work }) => work.find(([leaf]) => leaf === state.values[name]))
     .find(Boolean)?.[1];
 }

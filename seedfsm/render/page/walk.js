@@ -10,7 +10,8 @@ const START = { state: spec.start };
 function options({ state, waiting }, known, among = spec.events) {
   const work = pendingWork(state);
   if (work) {
-    return spec.events.filter((event) => event.kind === "trigger")
+    return spec.events
+      .filter((event) => event.kind === "trigger")
       .flatMap((event) => attempts(state, event, known))
       .filter((each) => isAccepted(each) && pendingWork(each.state) !== work)
       .map((each) => ({ ...each, waiting }));
@@ -18,19 +19,23 @@ function options({ state, waiting }, known, among = spec.events) {
   if (waiting) {
     // An event trips a trigger once. If it would do so again, it is refused.
     return outcomes(state, waiting.event, waiting.facts, waiting.job).map((each) =>
-      each.first ? { ...each, first: undefined, refusal: tripping(each) } : each);
+      each.first ? { ...each, first: undefined, refusal: tripping(each) } : each,
+    );
   }
-  return among.flatMap((event) => attempts(state, event, { ...event.facts, ...known }))
+  return among
+    .flatMap((event) => attempts(state, event, { ...event.facts, ...known }))
     .flatMap((each) => (each.first ? tripped(each) : [each]));
 }
 
-const tripping = ({ event, first }) => event.deferring.find((test) => spec.pool[test].name === first);
+const tripping = ({ event, first }) =>
+  event.deferring.find((test) => spec.pool[test].name === first);
 
 function tripped(attempt) {
   return outcomes(attempt.state, events.get(attempt.first), attempt.facts).map((each) =>
     isAccepted(each)
       ? { ...each, event: attempt.event, job: attempt.job, trips: attempt.first, waiting: attempt }
-      : { ...attempt, first: undefined, refusal: tripping(attempt) });
+      : { ...attempt, first: undefined, refusal: tripping(attempt) },
+  );
 }
 
 // Counters and text steer nothing, so they tell no two states apart.
@@ -49,7 +54,8 @@ const isAtRest = ({ state, waiting }) => !waiting && !pendingWork(state);
 
 // The events that can bear on some machines. The search passes the others by.
 function helpers(machines) {
-  const needed = new Set(machines), found = new Set();
+  const needed = new Set(machines),
+    found = new Set();
   for (const machine of needed) {
     for (const event of spec.events.filter((each) => each.changes.includes(machine))) {
       found.add(event);
@@ -62,15 +68,25 @@ function helpers(machines) {
 // Each way on from a position: one move, or a call and its result.
 function onward(position, among, known) {
   // What is computed from one call says nothing of another, nor one argument of another.
-  const lasting = (event) => Object.fromEntries(Object.entries(known).filter(([name]) =>
-    event.arg && !known[event.arg] ? spec.facts[name].names === "session" : !spec.facts[name].computed));
-  const moves = isAtRest(position) ? among.flatMap((event) => options(position, lasting(event), [event]))
-    : options(position, lasting({})).filter(({ event }) => event.by === "system" || !pendingWork(position.state));
+  const lasting = (event) =>
+    Object.fromEntries(
+      Object.entries(known).filter(([name]) =>
+        event.arg && !known[event.arg]
+          ? spec.facts[name].names === "session"
+          : !spec.facts[name].computed,
+      ),
+    );
+  const moves = isAtRest(position)
+    ? among.flatMap((event) => options(position, lasting(event), [event]))
+    : options(position, lasting({})).filter(
+        ({ event }) => event.by === "system" || !pendingWork(position.state),
+      );
   return moves.filter(isAccepted).flatMap((move) => {
     if (move.event.kind !== "call" || move.waiting) return [[move]];
     const result = events.get(move.event.name.replace("call", "result"));
-    return attempts(move.state, result, lasting(result))
-      .map((each) => (each.state === move.state ? [move] : [move, each]));
+    return attempts(move.state, result, lasting(result)).map((each) =>
+      each.state === move.state ? [move] : [move, each],
+    );
   });
 }
 
@@ -78,7 +94,8 @@ function onward(position, among, known) {
 // if there is none.
 function search(start, goal, among, known) {
   const first = { position: start, way: [], tier: 0, length: 0 };
-  const queue = [first], best = new Map([[fingerprint(start), first]]);
+  const queue = [first],
+    best = new Map([[fingerprint(start), first]]);
   const jobs = Object.keys(start.state.jobs).length + 1;
   const order = (one, other) => one.tier - other.tier || one.length - other.length;
   while (queue.length) {
@@ -88,9 +105,12 @@ function search(start, goal, among, known) {
     for (const moves of onward(position, among, known)) {
       const next = { position: moves.at(-1), way: [...way, ...moves], tier, length };
       // What only sees a move through is no move of its own.
-      if (isAtRest(position)) [next.tier, next.length] = [Math.max(tier, rank(moves[0])), length + 1];
-      const print = fingerprint(next.position), rival = best.get(print);
-      if ((rival && order(rival, next) <= 0) || Object.keys(next.position.state.jobs).length > jobs) continue;
+      if (isAtRest(position))
+        [next.tier, next.length] = [Math.max(tier, rank(moves[0])), length + 1];
+      const print = fingerprint(next.position),
+        rival = best.get(print);
+      if ((rival && order(rival, next) <= 0) || Object.keys(next.position.state.jobs).length > jobs)
+        continue;
       best.set(print, next);
       queue.splice(queue.findLastIndex((each) => order(each, next) <= 0) + 1, 0, next);
     }
@@ -101,13 +121,15 @@ function search(start, goal, among, known) {
 // The best way to where an event is allowed.
 function wayTo(position, event, known) {
   const facts = { ...event.facts, ...known };
-  const goal = (here) => isAtRest(here) &&
-    attempts(here.state, event, facts).some((each) => each.refusal === undefined);
+  const goal = (here) =>
+    isAtRest(here) && attempts(here.state, event, facts).some((each) => each.refusal === undefined);
   if (isHopeless(event)) return null;
-  const among = helpers(event.reads), way = search(position, goal, among, facts);
+  const among = helpers(event.reads),
+    way = search(position, goal, among, facts);
   // One event that many machines share ties them all in. Then the nearest moves are tried alone.
   const nearest = among.filter((each) => each.changes.some((name) => event.reads.includes(name)));
-  return way === undefined ? search(position, goal, nearest, facts) ?? undefined : way;
+  return way === undefined ? (search(position, goal, nearest, facts) ?? undefined) : way;
 }
 
-const isHopeless = (event) => event.tests.some((test) => String(spec.pool[test].term) === "const,false");
+const isHopeless = (event) =>
+  event.tests.some((test) => String(spec.pool[test].term) === "const,false");
