@@ -161,7 +161,7 @@ def test_the_diff_of_a_review_reaches_the_dialog(ungoverned):
     def script():
         yield ask("[GMODE]" + BODY)
         yield ask("[PLUGIN-LOCK] hooks" + BODY)
-        yield from write(repo, ".claude/hooks/greet.sh", "echo goodbye\n" * 60)
+        yield from write(repo, ".claude/hooks/greet.sh", "echo goodbye\n")
         [prompt] = (yield ask("[PLUGIN-REVIEW] hooks")).prompts
         reject, land = prompt.input["questions"][0]["options"]
         assert (reject["label"], land["label"]) == ("Reject", "Land this change")

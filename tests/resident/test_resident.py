@@ -254,3 +254,13 @@ def test_one_resident_serves_the_projects_of_a_repository_and_a_worktree_has_its
     with resident(linked):
         phases = [json.loads(ask(each, "status"))["phase"] for each in (warm, inner, linked)]
     assert phases == ["idle", "observe", "plan"]
+
+
+def test_the_command_that_the_first_release_wired_still_works(warm):
+    loader = "import sys; sys.path.append(sys.argv[1]); import stub; stub.main(*sys.argv[2:])"
+    folder = Path(seedfsm.__file__).parent / "resident"
+    command = (
+        f"exec {sys.executable} -E -P -S -c '{loader}' {folder} hook claude-code CLAUDE_PROJECT_DIR"
+    )
+    for resident_on in "01":
+        assert "write.code" in wired(warm, refusal(warm), command, SEEDFSM_RESIDENT=resident_on)
