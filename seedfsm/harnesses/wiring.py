@@ -27,7 +27,7 @@ _OURS = re.compile(rf"seedfsm\b.*\bhook\W+({'|'.join(NAMES)})\b")
 
 
 @frozen
-class Wired:
+class Additions:
     """What `init` added to each file, as distinct from what the user had there, and how."""
 
     files: Mapping[str, Json] = field(factory=dict)
@@ -118,7 +118,7 @@ class Hooks:
             is_committed = self.clone and name not in harness.unshared
             users = {} if is_committed else _without(read(site.root / name), old.get(name, {}))
             added[name] = _without(new, users, handlers=False)
-        record = Wired(added, str(site.root), setup.over_mcp)
+        record = Additions(added, str(site.root), setup.over_mcp)
         replace_file(_receipt_file(harness, site), json.dumps(asdict(record)).encode())
         script = f"#!/bin/sh\nexec {hook_command(harness.name, harness.project_variable)}\n"
         replace_file(hook_script(site, harness.name), os.fsencode(script), 0o700)
@@ -163,12 +163,12 @@ def is_shared(harness: Harness, site: Site) -> bool:
     return any("--shared" in str(handler.get("command")) for _, _, handler in found)
 
 
-def receipt(harness: Harness, site: Site) -> Wired:
+def receipt(harness: Harness, site: Site) -> Additions:
     recorded = read(path := _receipt_file(harness, site))
     if "files" in recorded or not recorded:
-        return Wired(**recorded)
+        return Additions(**recorded)
     # Release 0.1.0 wired one file, and noted the project's place beside its receipt.
-    return Wired({harness.settings: recorded}, os.fsdecode(_data(path.with_suffix(".root"))))
+    return Additions({harness.settings: recorded}, os.fsdecode(_data(path.with_suffix(".root"))))
 
 
 def outdated(harness: Harness, site: Site) -> str:

@@ -31,7 +31,7 @@ _INSTRUCTIONS = (
 )
 
 
-class Connection:
+class ToolHandlers:
     def __init__(self) -> None:
         self._listed: object = None
 
@@ -58,13 +58,13 @@ class Connection:
 
 
 async def serve() -> None:
-    connection = Connection()
+    handlers = ToolHandlers()
     server = Server(
         SERVER,
         version=seedfsm.__version__,
         instructions=_INSTRUCTIONS,
-        on_list_tools=connection.list_tools,
-        on_call_tool=connection.call_tool,
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
     )
     options = server.create_initialization_options(NotificationOptions(tools_changed=True))
     async with stdio_server() as (reading, writing):

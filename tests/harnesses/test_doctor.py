@@ -49,9 +49,10 @@ def test_a_fresh_project_passes_and_a_broken_one_exits_with_the_repair(ungoverne
     }
     ungoverned.may_run("ls")
     ungoverned.put(".claude/plugins/a/\x1b[2J", BROKEN)
+    ungoverned.after()
     done = ungoverned.cli("doctor")
     assert done.returncode == 1 and "seedfsm accept" in done.stdout and "\x1b" not in done.stdout
-    assert "run.read_only" in done.stdout
+    assert ", done" in done.stdout  # the last hook
 
 
 @pytest.mark.parametrize("harness", NAMES)
@@ -76,7 +77,7 @@ def test_each_flaw_in_the_wiring(ungoverned, harness):
         spoil(group, group["hooks"][0])
         path.write_text(json.dumps(settings))
         problems = found(ungoverned.root)
-        assert problems.keys() == {name, "seal"} and f"init --harness {harness}" in problems[name]
+        assert problems.keys() == {name} and f"init --harness {harness}" in problems[name]
     assert not found(wire(ungoverned, harness).root)
     path.write_text("{")
     assert "cannot be read as settings" in found(ungoverned.root)["hooks"]
@@ -227,5 +228,6 @@ def test_a_plugin_without_tests_is_no_problem_but_an_unguarded_hook_is(ungoverne
 def test_a_breach_and_a_broken_voice(repo):
     repo.put(HOOK, BROKEN)
     repo.put(".seedfsm/voice.toml", "[refusals")
+    repo.after()
     problems = found(repo.root)
     assert HOOK in problems["seal"] and "voice.toml" in problems["voice"]

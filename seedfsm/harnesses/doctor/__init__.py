@@ -103,11 +103,12 @@ def _state(governor: Governor) -> Iterator[Diagnosis]:
         repair = "Start the agent, then run this again: by then one must have."
         yield warning("last hook", "No hook has fired yet.", repair)
 
-    if breach := governor.status()["breach"]:
+    status = governor.status()
+    if breach := status["breach"]:
         repair = "`seedfsm accept` keeps the changes; `seedfsm fire restore` undoes them."
         yield problem("seal", f"Changed outside a lock: {listing(breach)}.", repair)
     else:
-        yield ok("seal", "the guarded files match it")
+        yield ok("seal", " ".join(status["to_operator"]) or "nothing was changed outside a lock")
     spec = governor.spec
     if work := pending_work(spec, governor.state):
         repair = "If nothing is running it, the next event does."
