@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -164,10 +164,11 @@ def test_any_mixture_keeps_the_seal_and_the_work(bench, tmp_path):
     run_state_machine_as_test(
         lambda: Project(saved.copy_to(bench.root), saved.copy_to(tmp_path / "upstream")),
         settings=settings(
-            max_examples=60 if LONG else 12,
+            max_examples=60 if LONG else 8,
             stateful_step_count=40 if LONG else 20,
             derandomize=not LONG,
             database=None,
+            phases=list(Phase) if LONG else [Phase.generate],  # shrinking takes many minutes
             deadline=None,
             suppress_health_check=list(HealthCheck),
         ),

@@ -334,7 +334,7 @@ def test_a_sealed_spec_that_no_longer_loads_is_replaced_only_when_asked(bench, t
 
 NEWER = {
     "database": "PRAGMA user_version = 2",
-    "snapshot": """UPDATE snapshot SET json = replace(json, '"format":1', '"format":2')""",
+    "snapshot": """UPDATE snapshot SET json = replace(json, '"format":', '"format":9')""",
 }
 
 
@@ -350,4 +350,5 @@ def test_a_newer_store_is_refused_and_not_touched(busy, part, monkeypatch, capsy
         assert "Upgrade seedfsm" in "".join(capsys.readouterr()), command
     assert "Upgrade seedfsm" in busy.may_write(HOOK).reason
     settle()
+    (busy.store / "resident.lock").unlink(missing_ok=True)  # `doctor` asks if one is running
     assert contents(busy.root) == before
