@@ -14,7 +14,7 @@ class Checkable(Protocol):
     def fallback(self, permit: str) -> str | None:
         """The permit that is asked in place of this one, by a spec that lacks it."""
 
-    def samples(self, old: Spec, new: Spec) -> Iterator[Trial | Change]:
+    def sampled_inputs(self, old: Spec, new: Spec) -> Iterator[Trial | Change]:
         """Inputs that the two specs take for different events, or treat differently."""
 
     def edited_tables(self, old: Spec, new: Spec) -> Iterator[Change]:

@@ -180,13 +180,17 @@ class Action:
 
 
 def _uncertain(spec: Spec, event: EventType) -> set[str]:
-    """The facts that an event may lack though the host is not at fault: those that are computed,
-    and the arguments of other triggers. A result goes ahead without any fact, so all count."""
+    """The facts that an event may lack though the host is not at fault: computed ones with no
+    `otherwise`, and other triggers' arguments. A result goes ahead without any, so all count."""
+    settled = {name for name, each in spec.computed.items() if each.otherwise is not None}
     if event.kind == "result":
-        return set(spec.facts)
+        return spec.facts.keys() - settled
     arguments = {each.arg for each in spec.events.values() if each.arg not in (None, event.arg)}
     needed = (name for name, t in spec.facts.items() if t.kind != "text" and not t.optional)
-    return {*spec.computed, *(name for name in needed if name in arguments)} - {*spec.domain.facts}
+    return {*spec.computed, *(name for name in needed if name in arguments)} - {
+        *settled,
+        *spec.domain.facts,
+    }
 
 
 def attempt(spec: Spec, state: State, event: str, facts: Record, job: str | None) -> Step:

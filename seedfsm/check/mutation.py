@@ -16,6 +16,7 @@ from seedfsm.check.space import earliest
 from seedfsm.check.verification import violations
 from seedfsm.core.choices import branches
 from seedfsm.core.state import Record, State
+from seedfsm.core.text import word
 from seedfsm.spec.loader import spec_from_data
 from seedfsm.spec.problems import Key
 from seedfsm.spec.resolved import Row, Spec
@@ -74,7 +75,10 @@ def mutants(spec: Spec) -> Iterator[Mutant]:
         yield Mutant(f"switch off interlock {name}", spec, ("interlocks", name, "when"), "false")
     for name in spec.approvals:
         yield Mutant(f"switch off approval {name}", spec, ("approvals", name, "when"), "false")
-    for name in spec.computed:
+    for name, formula in spec.computed.items():
+        if isinstance(usual := formula.otherwise, bool):
+            key = ("facts", name, "otherwise")
+            yield Mutant(f"make fact {name} otherwise {word(not usual)}", spec, key, not usual)
         for value in ("true", "false") if spec.facts[name].kind == "bool" else ():
             yield Mutant(f"make fact {name} {value}", spec, ("facts", name, "from"), value)
 

@@ -76,4 +76,4 @@ class Owing(Model):
             return {}
         if (probe := self._not_required.on(action.event.name)) is None:
             return None
-        return probe.witness(code & probe.mask, action, outcome, self._job, surely=False)
+        return probe.witness(code & probe.mask, action, outcome, self._job)

@@ -4,8 +4,6 @@ Like an event, a condition reads only a part of a state or a step. It is evaluat
 value of that part.
 """
 
-import itertools
-from collections import ChainMap
 from collections.abc import Collection, Sequence
 
 from seedfsm.check.model import Action, Model, Outcome
@@ -92,37 +90,25 @@ class Probe:
         )
 
     def witness(
-        self,
-        part: int,
-        action: Action,
-        outcome: Outcome,
-        job: str | None = None,
-        surely: bool = True,
+        self, part: int, action: Action, outcome: Outcome, job: str | None = None
     ) -> Record | None:
         """Values of the facts that the term reads, under which it is true of this step.
 
-        If the step found a fact missing, the term must be true for each value that it could have
-        had, or without `surely` for one.
+        A fact that the step did not read, or found missing, could have had any value.
         """
-        read = {fact: outcome.facts[fact] for fact in self._facts if fact in outcome.facts}
-        missing = [fact for fact, value in read.items() if value == MISSING]
+        had = (fact for fact in self._facts if outcome.facts.get(fact, MISSING) != MISSING)
+        known = {fact: outcome.facts[fact] for fact in had}
         for view in self._views(part, action, outcome, job):
 
             def test(facts: Record, view: View = view) -> object:
                 view.facts = facts
                 return self._test(view)
 
-            def test_each(facts: Record) -> bool:
-                fillings = itertools.product(*(self._choices[fact] for fact in missing))
-                filled = (dict(zip(missing, each, strict=True)) for each in fillings)
-                answers = (test(ChainMap(each, facts)) for each in filled)  # type: ignore[arg-type]
-                return all(answers) if surely else any(answers)
-
-            if len(read) == len(self._facts) and not missing:
-                if test(read):
-                    return read
+            if len(known) == len(self._facts):
+                if test(known):
+                    return known
                 continue
-            for facts, holds in branches(test_each if missing else test, self._choices, read):
+            for facts, holds in branches(test, self._choices, known):
                 if holds:
                     return facts
         return None

@@ -79,7 +79,8 @@ def fault_found(kind: str, story: Story) -> Violation:
 
 def invariant_broken(model: Model, invariant: Invariant, story: Story) -> Violation:
     about = invariant.name, invariant.kind, invariant.text, invariant.description
-    return Violation(*about, story.trace, _note(model, invariant, story))
+    notes = _note(model, invariant, story), _of_missing(model, story)
+    return Violation(*about, story.trace, " ".join(filter(None, notes)))
 
 
 def _note(model: Model, invariant: Invariant, story: Story) -> str:
@@ -97,4 +98,15 @@ def _note(model: Model, invariant: Invariant, story: Story) -> str:
     if invariant.kind in OF_ORDER:
         since = "before the last" if invariant.kind == "after" else "between the two of `when`"
         return f"`{invariant.kind}` holds of no step {since}."
+    return ""
+
+
+def _of_missing(model: Model, story: Story) -> str:
+    """Nothing else in a trace says what a missing fact does, or what to do about it."""
+    for each in story.trace:
+        for fact in each.missing if each.result.accepted else ():
+            cure = "Give it `otherwise = VALUE`, or move the machine to a safe state on the call."
+            if fact not in model.spec.computed:
+                cure = "Move the machine to a safe state on the call."
+            return f"A machine stays when a result lacks {fact}, which could be anything. {cure}"
     return ""

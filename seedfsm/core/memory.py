@@ -239,8 +239,14 @@ def _value(text: str, budget: Budget, wanted: str | None) -> Any:
 
 def compute(spec: Spec, fact: str, memory: Memory, inputs: Inputs) -> Value:
     """The value of a computed fact. It is always one that the checker has tried."""
-    value, type_ = evaluate(spec, spec.computed[fact], Frame(memory, inputs.read)), spec.facts[fact]
-    return truth(value) if type_.kind == "bool" else _typed(value, type_)
+    formula, type_ = spec.computed[fact], spec.facts[fact]
+    try:
+        value = evaluate(spec, formula, Frame(memory, inputs.read))
+        return truth(value) if type_.kind == "bool" else _typed(value, type_)
+    except DataError:
+        if formula.otherwise is None:
+            raise
+        return formula.otherwise
 
 
 def _typed(value: Any, type_: Type) -> Value:

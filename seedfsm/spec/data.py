@@ -48,6 +48,12 @@ class Formula:
     tree: ast.expr = field(eq=False, repr=False)
     inputs: frozenset[str] = field(eq=False)  # those of INPUTS that it reads
     memories: frozenset[str] = field(eq=False)
+    otherwise: Setting | None = None  # the value of a fact that cannot be computed
+
+    def shown(self, expanded: bool = False) -> str:
+        text, value = self.expanded if expanded else self.text, self.otherwise
+        written = repr(value) if isinstance(value, str) else str(value).lower()
+        return text if value is None else f"{text}, or {written} if that cannot be computed"
 
 
 @frozen

@@ -25,10 +25,14 @@ Kind = str | tuple[str, ...] | IntRange  # the name of a type, an enumeration's 
 
 @frozen
 class ComputedFact:
-    """A fact that the data expression `from` works out. Its value must be of its `type`."""
+    """A fact that the data expression `from` works out. Its value must be of its `type`.
+
+    If it cannot be computed it is `otherwise`, or with none given, missing.
+    """
 
     type: Kind
     from_: str
+    otherwise: Setting | None = None
 
 
 @frozen

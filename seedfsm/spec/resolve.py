@@ -106,7 +106,7 @@ class Resolver:
             tuple(self._interlocks()),
             self.domain,
             {each.name: each for each in self._approvals()},
-            dict(data.computed()),
+            dict(data.computed(self.facts)),
             dict(data.memory(self.tool_events)),
         )
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from attrs import evolve
 
 from seedfsm.spec.data import RESERVED, DataScope, Formula, Keeping
-from seedfsm.spec.model import ComputedFact, Document, MemoryTable
+from seedfsm.spec.expressions import Type
+from seedfsm.spec.model import ComputedFact, Document, MemoryTable, Setting
 from seedfsm.spec.names import check_name
 from seedfsm.spec.problems import Key, Problems
 
@@ -22,11 +23,14 @@ class DataResolver:
             sound[name] = text if problems.parsed(("data", name), every.formula, text) else "none"
         self.scope = evolve(every, definitions=sound, used=used)
 
-    def computed(self) -> Iterator[tuple[str, Formula]]:
+    def computed(self, types: Mapping[str, Type]) -> Iterator[tuple[str, Formula]]:
         for name, fact in self.document.facts.items():
-            text = fact.from_ if isinstance(fact, ComputedFact) else None
-            if formula := self._formula(("facts", name, "from"), text):
-                yield name, formula
+            if not isinstance(fact, ComputedFact):
+                continue
+            if fact.otherwise is not None and not _is_of(fact.otherwise, types[name]):
+                self.problems.report(("facts", name, "otherwise"), "is no value of the fact's type")
+            if formula := self._formula(("facts", name, "from"), fact.from_):
+                yield name, evolve(formula, otherwise=fact.otherwise)
 
     def memory(self, tool_events: Events) -> Iterator[tuple[str, tuple[Keeping, ...]]]:
         events = {**tool_events, "prompt": frozenset(["prompt"])}
@@ -53,3 +57,14 @@ class DataResolver:
 
     def _formula(self, key: Key, text: str | None, item: bool = False) -> Formula | None:
         return self.problems.parsed(key, lambda written: self.scope.formula(written, item), text)
+
+
+def _is_of(value: Setting, type_: Type) -> bool:
+    match type_.kind, value:
+        case kind, bool():
+            return kind == "bool"
+        case "int", int():
+            return type_.low <= value <= type_.high
+        case kind, int():
+            return kind == "count" and value >= 0
+    return value in type_.choices or type_.kind not in ("bool", "int", "count", "choice")

@@ -157,7 +157,12 @@ class Author:
                 triggers["system"][f"expire_{name}"] = {}
             machines[name] = {"states": states, "vars": {k: VARIABLES[k] for k in held}, "on": on}
         self.events = [name for each in triggers.values() for name in each]
-        rules = {"facts": FACTS, "effects": {"note": "words"}, "triggers": triggers}
+        large = FACTS["large"] | ({"otherwise": True} if self.chance(0.3) else {})
+        rules = {
+            "facts": FACTS | {"large": large},
+            "effects": {"note": "words"},
+            "triggers": triggers,
+        }
         if self.has_tools:
             self.events += TOOL_KEYS
             rules["groups"] = {"outward": ["send", "pay"]}

@@ -1,8 +1,5 @@
 """A checker with no tricks, to hold the real one to: whole states, plain `step`, no memory."""
 
-import itertools
-from collections import ChainMap
-
 from attrs import define
 
 from seedfsm.core.choices import branches, domains
@@ -122,22 +119,15 @@ class Taken:
             View(state.values, a, facts, target, after.values, b, label, effects) for a, b in pairs
         ]
 
-    def can(self, invariant, test, choices, of_missing=all):
-        """Whether `test(when, then)` holds for some value of the facts that the step did not read.
-
-        `of_missing` says whether it must for all values of those that were missing, or for any.
-        """
+    def can(self, invariant, test, choices):
+        """Whether `test(when, then)` holds for some value of the facts that the step lacked."""
         when, then = compiled(self.spec, invariant)
-        lacking = [name for name, value in self.facts.items() if value is LACKING]
-        fillings = list(itertools.product(*(choices[name] for name in lacking)))
 
         def run(facts):
-            filled = (ChainMap(dict(zip(lacking, each, strict=True)), facts) for each in fillings)
-            seen = [self.views(invariant, each) for each in (filled if lacking else [facts])]
-            jobs = zip(*seen, strict=True)
-            return any(of_missing(test(when(v), then(v)) for v in views) for views in jobs)
+            return any(test(when(view), then(view)) for view in self.views(invariant, facts))
 
-        return any(found for _, found in branches(run, choices, self.facts))
+        known = {name: value for name, value in self.facts.items() if value is not LACKING}
+        return any(found for _, found in branches(run, choices, known))
 
     def is_bound_by(self, invariant):
         refusal, first = self.result.refusal, self.result.first
@@ -165,6 +155,7 @@ def steps(spec, state, jobs, choices):
         others = {each.arg for each in spec.events.values()} - {None, event.arg, *spec.domain.facts}
         unsure = [*spec.computed, *(name for name in others if spec.facts[name].kind != "text")]
         lacking = spec.facts if event.kind == "result" else unsure
+        lacking = [n for n in lacking if getattr(spec.computed.get(n), "otherwise", None) is None]
         values = {**choices, **{name: [*choices[name], LACKING] for name in lacking}}
 
         def run(facts, event=event, job=job):
@@ -211,7 +202,7 @@ def _out_of_order(invariant, start, edges, choices):
             is_due = taken.can(invariant, lambda when, _: when, choices)
             if is_owed and is_due:
                 return {invariant.name: length}
-            stays_owed = is_owed and taken.can(invariant, lambda _, then: not then, choices, any)
+            stays_owed = is_owed and taken.can(invariant, lambda _, then: not then, choices)
             if (
                 node := (successor, stays_owed or (is_due and invariant.kind == "between"))
             ) not in seen:

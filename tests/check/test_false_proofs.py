@@ -4,7 +4,7 @@ import pytest
 import tomli_w
 
 from seedfsm import Call, Fire, Governor, Result, SpecError
-from seedfsm.check import Bounds, verify
+from seedfsm.check import Bounds, mutate, verify
 from seedfsm.check.diff import diff
 from tests.check.specs import failures, spec_of
 from tests.spec.files import load
@@ -162,27 +162,48 @@ def test_a_result_is_a_way_out_only_if_its_call_is_allowed(permit, more, trace):
     assert (found and sorted(found)) == trace
 
 
-def test_a_result_that_lacks_a_fact_leaves_its_machine_behind():
-    rules = """
-    facts.clean = { type = "bool", from = "result.clean" }
-    permits.call = { read = "true", other = "false" }
-    [machines.m]
-    states = ["unread", "clean", "tainted"]
-    on."result.read" = [
-      { from = "unread", to = "clean", if = "clean" },
-      { from = "unread", to = "tainted", if = "not clean" },
-    ]
-    """
-    spec = spec_of(
-        rules,
-        noted="""when = "event == 'result.read'", then = "next.m != 'unread'" """,
-        sorted="""when = "event == 'result.read' and m == 'unread' and not clean",
-                  then = "next.m == 'tainted'" """,
-    )
-    (violation,) = verify(spec).violations
-    assert (violation.invariant, violation.trace[-1].missing) == ("noted", ("clean",))
-    governor = Governor(spec)
-    assert governor.handle(Result({}, call=Call("read", {}))) and governor.state["m"] == "unread"
+PROBE = """
+facts.quorum = { type = "bool", from = "result.replicas >= 3" }
+permits.call = { probe = "true", other = "false" }
+[machines.health]
+states = ["unsafe", "safe"]
+on."result.probe" = [
+  { from = ["safe", "unsafe"], to = "safe", if = "quorum" },
+  { from = ["safe", "unsafe"], to = "unsafe", if = "not quorum" },
+]
+"""
+SETTLED = PROBE.replace('>= 3"', '>= 3", otherwise = false')
+
+
+@pytest.mark.parametrize(
+    "invariant",
+    [
+        """when = "event == 'result.probe' and next.health == 'safe'", then = "quorum" """,
+        """when = "event == 'result.probe' and not quorum", then = "next.health == 'unsafe'" """,
+    ],
+)
+@pytest.mark.parametrize(
+    ("rules", "ends"), [(PROBE, "safe"), (SETTLED, "unsafe")], ids=["", "otherwise"]
+)
+def test_a_fact_that_a_result_lacks_could_have_had_any_value(invariant, rules, ends):
+    report, governor = verify(spec := spec_of(rules, x=invariant)), Governor(spec)
+    for value in ({"replicas": 3}, "timed out"):
+        governor.handle(Result(value, call=Call("probe", {})))
+    assert (governor.state["health"], report.ok) == (ends, ends == "unsafe")
+    for violation in report.violations:
+        assert violation.trace[-1].missing == ("quorum",) and "`otherwise" in violation.note
+
+
+def test_otherwise_is_checked_mutated_and_compared():
+    with pytest.raises(SpecError, match=r"quorum\.otherwise: is no value"):
+        load(SETTLED.replace("= false }", "= 0 }", 1))
+    for examples, verdict in [("", "missed"), ("{ result = 'down', gives = false }", "caught")]:
+        spec = load(SETTLED, {"tests/invariants.toml": f"examples.facts.quorum = [{examples}]"})
+        assert {f.mutant: f.verdict for f in mutate(spec)}[
+            "make fact quorum otherwise true"
+        ] == verdict
+    (change,) = diff(load(SETTLED), load(SETTLED.replace("= false }", "= true }", 1))).changes
+    assert (change.kind, change.subject) == ("permitted", "quorum") and "or true if" in change.new
 
 
 TIMERS = """

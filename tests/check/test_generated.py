@@ -58,10 +58,11 @@ class Host:
         self.owed = {each.name for each in spec.invariants if each.kind == "after"}
         self.broken = set(self._broken_in_state("always", "initially"))
 
-    def send(self, name, world, approve=False):
+    def send(self, name, world, approve=False, is_garbled=False):
         """Makes an event happen. A timer fires when its time has passed, and any event comes."""
         event, self.world = self.spec.events[name], world
-        arguments = {"amount": 500 if world["large"] else 5} if "large" in world else {}
+        is_readable = "large" in world and not is_garbled
+        arguments = {"amount": 500 if world["large"] else 5} if is_readable else {}
         call = Call(name.partition(".")[2], arguments)
         if waits := [row.after for row in self.spec.rows() if row.trigger == name and row.after]:
             self.now += waits[0]
@@ -127,9 +128,9 @@ def no_run_breaks_what_was_proved(spec, random, report):
     host = Host(spec, VALUES.keys() - {"large", *left_to_arguments})
     for _ in range(60):
         world = {name: random.choice(values) for name, values in VALUES.items()}
-        if random.random() < 0.1:
-            del world["large"]
-        host.send(random.choice(list(spec.events)), world, approve=random.random() < 0.7)
+        host.send(
+            random.choice(list(spec.events)), world, random.random() < 0.7, random.random() < 0.15
+        )
     unforeseen = host.broken - {each.invariant for each in report.violations}
     assert not unforeseen, "a run broke what was proved"
 

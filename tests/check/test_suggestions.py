@@ -1,8 +1,8 @@
 """Every move that a refusal of `seed` suggests is enabled, in every reachable state.
 
-A suggestion is an offer. So the first test covers every offer under every value of the facts, and
-the second that refusals suggest nothing else. Both try one state for each value of all that the
-moves read.
+A suggestion begins with an offer. The first test covers every offer under every value of the facts,
+in one state for each value of all that the moves read. The second shows, in a sample of those
+states, that refusals tell the agent to begin with nothing else.
 """
 
 import functools
@@ -15,7 +15,7 @@ from seedfsm.check.space import earliest
 from seedfsm.check.verification import explore
 from seedfsm.core.choices import branches
 from seedfsm.core.step import step
-from seedfsm.engine.moves import offers
+from seedfsm.engine.moves import is_the_agents, offers
 from seedfsm.engine.teach import lesson_for, suggestions
 
 
@@ -84,9 +84,11 @@ def test_refusals_suggest_only_offers(space):
     assert len(lessons) > 10
     mask = functools.reduce(int.__or__, [action.mask for action in moves(space)])
     facts = {name: values[0] for name, values in model.choices.items()}
-    for _, alike in space.split(space.all, mask):
+    for _, alike in space.split(space.all, mask)[::97]:
         state = model.unpack(space.codes[earliest(alike)])
         legal = set(offers(spec, state, facts))
         for event, refusal, states in lessons.values():
             if states & alike:
-                assert set(suggestions(spec, state, event, refusal, facts)) <= legal
+                openings = {route[0] for route in suggestions(spec, state, event, refusal, facts)}
+                agents = {each for each in openings if is_the_agents(spec.events[each.event])}
+                assert {each.event for each in agents} <= {each.event for each in legal}

@@ -66,7 +66,7 @@ def diff(
     old, new = as_spec(old), as_spec(new)
     product = Product(old, new, bounds)
     domain = domain_of(old, new)
-    samples = list(domain.samples(old, new)) if domain else []
+    samples = list(domain.sampled_inputs(old, new)) if domain else []
     moved = [each for each in samples if isinstance(each, Trial)]
     trials = {trial: product.cones_for(trial) for trial in (*_events(old, new, moved), *moved)}
     canonical = Symmetry(product.packing, jobs=False).canonical

@@ -86,7 +86,7 @@ def _tables(spec: Spec, other: Spec) -> Mapping[str, Mapping[str, Any]]:
             for state in row.table.from_
             for leaf in sorted(spec.machines[row.machine].within[state])
         },
-        "computed fact": {name: formula.expanded for name, formula in spec.computed.items()},
+        "computed fact": {name: each.shown(expanded=True) for name, each in spec.computed.items()},
         "memory": {name: "; ".join(map(_kept, ways)) for name, ways in spec.memory.items()},
         "group": {name: sorted(tools) for name, tools in document.groups.items()},
         "approval": {

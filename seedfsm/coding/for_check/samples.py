@@ -39,7 +39,7 @@ def expanded(patterns: Iterable[str]) -> list[str]:
         raise InputError(f"a pattern has too many alternatives: {error}") from None
 
 
-def samples(old: Spec, new: Spec) -> Iterator[Trial | Change]:
+def sampled_inputs(old: Spec, new: Spec) -> Iterator[Trial | Change]:
     yield from _moved_paths(old, new)
     yield from _moved_commands(old, new)
 

@@ -5,7 +5,8 @@ where it has a row, chooses only the facts that it reads, and takes its step in 
 temporaries. So SPIN stores the states of the spec and no others. What cannot move the state does
 not branch: permits, and facts that only invariants read, are unrolled into assertions.
 
-A result has one block for each set of facts that it may lack. An invariant about order has a flag
+A result has one block for each set of facts that it may lack: its rows stumble on those, and
+invariants see each value that they could have had. An invariant about order has a flag
 in the state, which says that its earlier step is owed.
 """
 
@@ -119,7 +120,8 @@ class Model:
         rows = [row for each in self.spec.machines.values() for row in each.rows_for(event)]
         terms = [term for row in rows for term in expressions(row) if event.kind == "result"]
         refs = [part for term in terms for part in walk(term) if isinstance(part, Ref)]
-        facts = sorted({plain(ref.key) for ref in refs if ref.source == "facts"})
+        settled = [name for name, each in self.spec.computed.items() if each.otherwise is not None]
+        facts = sorted({plain(r.key) for r in refs if r.source == "facts" and r.key not in settled})
         return [each for n in range(len(facts) + 1) for each in itertools.combinations(facts, n)]
 
     def domain(self, fact, type_):
@@ -200,31 +202,19 @@ class Model:
                 )
                 return every([some(failures), happens(here)])
 
-            def surely_breaks(here, breaks=breaks):
-                return every(map(breaks, self.fillings(here)))
-
-            free = [fact for fact in facts_in(surely_breaks(context)) if fact not in chosen]
+            free = [fact for fact in facts_in(breaks(context)) if fact not in chosen]
             broken = some(
-                surely_breaks(evolve(context, facts=dict(zip(free, values, strict=True))))
+                breaks(evolve(context, facts=dict(zip(free, values, strict=True))))
                 for values in itertools.product(*(self.domains[fact] for fact in free))
             )
             lines += fail_once(index, broken)
         return lines
 
-    def fillings(self, context):
-        """The context with each value that its missing facts could have had."""
-        for values in itertools.product(*(self.domains[fact] for fact in context.missing)):
-            filled = dict(zip(context.missing, values, strict=True))
-            yield evolve(context, facts=context.facts | filled)
-
     def order_checks(self, context):
         lines = []
         for index, invariant in self.orders.items():
             assert not invariant.each_job, "not translated"
-            due, earlier = (
-                every(each.test(term) for each in self.fillings(context))
-                for term in (invariant.when, invariant.then)
-            )
+            due, earlier = context.test(invariant.when), context.test(invariant.then)
             lines += fail_once(index, every([due, f"owed_{index}"]))
             lines += only_if(earlier, [f"owed_{index} = 0"])
             lines += only_if(due, [f"owed_{index} = 1"]) if invariant.kind == "between" else []
