@@ -153,7 +153,7 @@ def _ruling(spec: Spec, deed: Deed) -> Ruling:
     sentences = [] if needed == TRUE else [sentence(f"only if {plain(spec, needed)}")]
     for each in waits:
         when = "it" if each.when == TRUE else f"if {plain(spec, each.when)}, it"
-        sentences.append(sentence(f"{when} waits for {approvers(each)}"))
+        sentences.append(sentence(f"{when} needs the approval “{each.name}”, by {approvers(each)}"))
     if question := spec.document.questions.get(event.name):
         answers = series((f"“{each}”" for each in approving_answers(spec, event.name)), "or")
         floor = f" in {question.min_words} words or more" * bool(question.min_words)
@@ -213,7 +213,7 @@ def provisions(spec: Spec) -> dict[str, dict[str, str]]:
         "Interlocks: exceptions to all of the above": dict(_interlocks(spec)),
         "Approvals of one call": {
             name: f"{sentence(each.description) if each.description else ''} "
-            + sentence(f"a call waits for {approvers(each)} if {plain(spec, each.when)}")
+            + sentence(f"a call waits for a yes from {approvers(each)} if {plain(spec, each.when)}")
             + " The approval is for its exact arguments, once."
             + f" It expires after {document.approvals[name].expires}." * bool(each.expires)
             for name, each in spec.approvals.items()

@@ -125,7 +125,7 @@ def test_calls_budgets_time_and_data_are_put_in_sentences():
     said = text_of(page, "rules")
     for expected in [
         "at times Call refund. Only if auth is known, own holds and purse.spent is below 3. "
-        "If large holds, it waits for 2 different people with the role supervisor.",
+        "If large holds, it needs the approval “supervisor”, by 2 different people with the role",
         "own is args.user == memory.user",
         "Find the customer first, and spend only on them.",
         "In the groups: spends",
