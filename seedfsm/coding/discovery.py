@@ -18,7 +18,7 @@ from seedfsm.coding.settings import guarded_front_matter, parse_settings
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.tables import CodingDocument, Plugin, tables
 from seedfsm.coding.watch import Watch
-from seedfsm.coding.wired import Wired, loaded_by, read_text, wired_by
+from seedfsm.coding.wired import WiredScript, loaded_by, read_text, wired_by
 
 _MANIFESTS = ("**/.*-plugin/plugin.json", "**/gemini-extension.json")
 _OTHER_HARNESSES = (".cursor/hooks.json", ".cursor/mcp.json", ".github/hooks/*.json")
@@ -42,7 +42,7 @@ class Discovery:
     atlas: Atlas
     git: Git
     watch: Watch
-    wired: list[Wired] = field(factory=list)
+    wired: list[WiredScript] = field(factory=list)
     unguarded: dict[str, str] = field(factory=dict)
     _scripts: set[str] = field(factory=set, init=False)  # those that are wired
 
@@ -99,7 +99,7 @@ class Discovery:
                 )
                 self.unguarded[f"{folder}/.claude/"] = "a harness loads its front matter"
 
-    def _wiring(self) -> Iterator[Wired]:
+    def _wiring(self) -> Iterator[WiredScript]:
         root, home = self.git.root, self.atlas.places.home
         for path in self._named(tuple(f"*/**/{name}" for name in self.document.harness_settings)):
             folder = str(PurePosixPath(path).parent.parent)
@@ -119,13 +119,13 @@ class Discovery:
                 bases.insert(0, _package_of(path) if "-plugin/" in path else bases[0])
                 if isinstance(named := config.get("hooks"), str):  # a manifest's other hooks file
                     other = posixpath.normpath(posixpath.join(bases[0], named))
-                    yield Wired(other, path)
+                    yield WiredScript(other, path)
                     yield from wired_by(root, other, self._parsed(other), bases, home)
             if directory == "hooks":  # the project's own, whose root is the project
                 bases.reverse()
             yield from wired_by(root, path, config, bases, home)
 
-    def _add_script(self, wired: Wired) -> None:
+    def _add_script(self, wired: WiredScript) -> None:
         why, path = f"{wired.source} runs it", self._follow(wired.path)
         if posixpath.isabs(path) or path.startswith("../"):
             self._add_external(path, why)

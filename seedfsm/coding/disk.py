@@ -7,7 +7,7 @@ MAX_PATH = 4096  # characters
 
 
 class Disk:
-    """A disk with nothing on it. `seedfsm.workspace` subclasses it to look at the real one.
+    """A disk with nothing on it. `RealDisk` looks at the real one.
 
     Every path, given or returned, is absolute.
     """

@@ -6,6 +6,7 @@ from seedfsm.coding.site import SPEC_DIRECTORY, SPEC_FILE, Site
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Spec
+lazy from seedfsm.check import verify
 
 
 def vet(spec: Spec, site: Site) -> None:
@@ -17,8 +18,6 @@ def vet(spec: Spec, site: Site) -> None:
             " and cover it with a sealed surface"
         )
     if not is_verified(spec, site):
-        from seedfsm.check import verify
-
         if not (report := verify(spec)).ok:
             raise InputError(str(report))
         note_verified(spec, site)

@@ -40,7 +40,7 @@ _MAX_NESTING = 5  # of `sh -c` and `npm run`
 
 
 @frozen
-class Wired:
+class WiredScript:
     """A script, by the path that the wiring gives: from the project, or else absolute."""
 
     path: str
@@ -50,12 +50,12 @@ class Wired:
 
 def wired_by(
     root: Path, source: str, config: Any, bases: Sequence[str], home: str
-) -> Iterator[Wired]:
+) -> Iterator[WiredScript]:
     """`bases` are the directories from which a relative path or a variable may start."""
     for command, is_server in _commands(config, False):
         if not _OWN.search(command):
             for path in _Reader(root, home).scripts(command, list(bases)):
-                yield Wired(path, source, is_server)
+                yield WiredScript(path, source, is_server)
 
 
 def loaded_by(root: Path, script: str, home: str) -> Iterator[str]:

@@ -42,6 +42,7 @@ def test_saving_the_settings_again_is_no_breach_while_they_can_be_read(repo):
     clean = repo.text(LOCAL)
     for form, save in (UTF8 | UTF16).items():
         repo.put(LOCAL, save(clean))
+        repo.after(command="./script")
         assert repo.status["breach"] == ([] if form in UTF8 else [LOCAL]), form
 
 
