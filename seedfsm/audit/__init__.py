@@ -1,6 +1,6 @@
 """List what a Claude Code plugin or settings file would do to a session, without running it."""
 
 from seedfsm.audit.layout import audit
-from seedfsm.audit.model import Audit, Concern, Finding, Mechanism, Posture
+from seedfsm.audit.model import Audit, Concern, Hazard, Mechanism, Posture
 
-__all__ = ["Audit", "Concern", "Finding", "Mechanism", "Posture", "audit"]
+__all__ = ["Audit", "Concern", "Hazard", "Mechanism", "Posture", "audit"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from seedfsm.audit.model import Concern, Finding, Posture
+from seedfsm.audit.model import Concern, Hazard, Posture
 from seedfsm.audit.node import Node
 
 # A block on one of these sends the agent back to work, so the client ignores `onFailure`.
@@ -82,7 +82,7 @@ def _declare(event: str, matcher: Node, handler: Node) -> None:
         posture = Posture.INTERCEPT
     else:
         posture = Posture.REPORT
-    warnings: list[Finding] = []
+    warnings: list[Hazard] = []
     if posture is Posture.INTERCEPT:
         warnings += _gaps(event, matcher, handler)
     elif event in BLOCKING_EVENTS:
@@ -113,7 +113,7 @@ def _action(kind: str, handler: Node) -> str:
     return ""
 
 
-def _gaps(event: str, matcher: Node, handler: Node) -> Iterator[Finding]:
+def _gaps(event: str, matcher: Node, handler: Node) -> Iterator[Hazard]:
     kind, on_failure = handler["type"].text(), handler["onFailure"]
     if on_failure.text() not in ("", "block", "continue"):
         on_failure.warn(Concern.MALFORMED, 'should be "block" or "continue"')

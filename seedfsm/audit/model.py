@@ -26,7 +26,7 @@ class Concern(StrEnum):
 
 
 @frozen
-class Finding:
+class Hazard:
     concern: Concern
     source: str
     message: str
@@ -39,7 +39,7 @@ class Mechanism:
     name: str
     action: str
     source: str
-    warnings: tuple[Finding, ...]
+    warnings: tuple[Hazard, ...]
 
 
 @frozen
@@ -48,8 +48,8 @@ class Audit:
 
     files: list[str] = field(factory=list)
     mechanisms: list[Mechanism] = field(factory=list)
-    warnings: list[Finding] = field(factory=list)
+    warnings: list[Hazard] = field(factory=list)
 
     @property
-    def all_warnings(self) -> list[Finding]:
+    def all_warnings(self) -> list[Hazard]:
         return [warning for each in self.mechanisms for warning in each.warnings] + self.warnings

@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from seedfsm.audit.model import Audit, Concern, Finding, Mechanism, Posture
+from seedfsm.audit.model import Audit, Concern, Hazard, Mechanism, Posture
 
 ABSENT = object()  # Not None: the client rejects a null where it accepts a missing key.
 TYPE_NAMES = {
@@ -74,8 +74,8 @@ class Node:
             return command
         return shlex.join([command, *(argument.text() for argument in self["args"].elements())])
 
-    def finding(self, concern: Concern, message: str) -> Finding:
-        return Finding(concern, self.source, message)
+    def finding(self, concern: Concern, message: str) -> Hazard:
+        return Hazard(concern, self.source, message)
 
     def warn(self, concern: Concern, message: str) -> None:
         finding = self.finding(concern, message)
@@ -84,7 +84,7 @@ class Node:
             self.audit.warnings.append(finding)
 
     def declare(
-        self, posture: Posture, kind: str, name: str, action: str, warnings: Iterable[Finding] = ()
+        self, posture: Posture, kind: str, name: str, action: str, warnings: Iterable[Hazard] = ()
     ) -> None:
         mechanism = Mechanism(posture, kind, name, action, self.source, tuple(warnings))
         self.audit.mechanisms.append(mechanism)

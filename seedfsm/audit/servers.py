@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from seedfsm.audit.model import Concern, Finding, Posture
+from seedfsm.audit.model import Concern, Hazard, Posture
 from seedfsm.audit.node import Node
 
 ANALYSIS_INPUTS = ("env", "initializationOptions", "settings", "workspaceFolder")
@@ -26,7 +26,7 @@ def language_servers(tables: list[Node]) -> None:
             server.declare(Posture.DIAGNOSE, "language server", title, command, warnings)
 
 
-def _tuning(server: Node) -> Iterator[Finding]:
+def _tuning(server: Node) -> Iterator[Hazard]:
     restart, limit, push = server["restartOnCrash"], server["maxRestarts"], server["diagnostics"]
     if not restart.flag(default=True):
         yield restart.finding(Concern.AVAILABILITY, "restartOnCrash is off: one crash ends it")

@@ -12,7 +12,7 @@ from pathlib import Path
 from attrs import asdict
 from termcolor import colored
 
-from seedfsm.audit import Audit, Finding, Mechanism, Posture, audit
+from seedfsm.audit import Audit, Hazard, Mechanism, Posture, audit
 from seedfsm.core.text import one_line
 
 HEADINGS = {
@@ -68,5 +68,5 @@ def _count(things: Sized, noun: str) -> str:
     return f"{len(things)} {noun}{'' if len(things) == 1 else 's'}"
 
 
-def _label(warning: Finding) -> str:
+def _label(warning: Hazard) -> str:
     return colored(f"[{warning.concern}]", "yellow")
