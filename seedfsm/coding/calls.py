@@ -54,8 +54,10 @@ def look(context: ProjectContext) -> str:
 def _ended(context: ProjectContext) -> list[str]:
     activity, tops = context.project.provenance.activity, context.project.site.tops
     match event := context.event:
-        case Done(interrupted=True):
-            return activity.turn_ended(event.session, None, tops)
+        case Done(interrupted=True) | events.Stop(background=None):
+            # Nothing says that a background task is over, so it lasts until the next prompt.
+            over = activity.turn_ended(event.session, None, tops)
+            return [name for name in over if not name.endswith(Doing.LEFT)]
         case events.CallEnd():
             background = isinstance(event, Done) and event.background
             return activity.call_ended(event.session, event.id, background, tops)

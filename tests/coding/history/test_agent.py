@@ -170,6 +170,13 @@ def test_from_the_background_after_the_turn(ours, commit):
     assert "breach" in ours.prompt().notice and is_breach(ours)
 
 
+def test_from_the_background_of_a_client_that_lists_no_tasks(ours):
+    ours.call("./late.sh", "true", {"backgroundTaskId": "b1"})
+    ours.hook("Stop")
+    ours.shell(BAD)
+    assert "breach" in ours.prompt().notice and is_breach(ours)
+
+
 def test_the_operator_is_believed_again_once_the_background_is_clear(ours):
     ours.call("./late.sh", "true", {"backgroundTaskId": "b1"})
     ours.stop([{"id": "b1", "status": "running"}])
