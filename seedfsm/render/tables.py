@@ -220,9 +220,9 @@ def _definitions(spec: Spec) -> Iterator[Table]:
     yield tabled(
         "facts",
         "Computed facts",
-        "A fact that cannot be computed refuses the call.",
+        "A fact that cannot be computed, and has no `otherwise`, refuses the call.",
         ["fact", "type", "from"],
-        ([name, limits(spec.facts[name]), each.text] for name, each in spec.computed.items()),
+        ([name, limits(spec.facts[name]), each.shown()] for name, each in spec.computed.items()),
     )
     yield tabled("data", "Named data expressions", "", ["name", "is"], document.data.items())
     yield tabled(

@@ -51,7 +51,7 @@ def _particulars(spec: Spec, ruling: Ruling) -> Iterator[Template]:
     if ruling.voice:
         yield t'<p class="voice told">{ruling.voice}</p>'
     for fact in ruling.computed:
-        yield t'<p class="note">{fact} is <code>{spec.computed[fact].text}</code></p>'
+        yield t'<p class="note">{fact} is <code>{spec.computed[fact].shown()}</code></p>'
     if ruling.interlocks:
         links = (t'<a href="#interlocks-{name}">{name}</a>' for name in ruling.interlocks)
         yield t'<p class="note">Interlocks that apply: {links}</p>'
