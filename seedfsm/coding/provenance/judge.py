@@ -208,6 +208,8 @@ class CommitJudge:
             own = (own - marks(base, theirs)) | (marks(theirs, new) - marks(base, old))
         if new == expected or (expected is not None and is_alike(self.atlas, path, expected, new)):
             return
+        if not own and any(new == at(parent, path) for parent in commit.parents):
+            return  # it settles a conflict by keeping the side that has all of both
         if not (
             self.copies_pending(path, first, new)
             or (new != old and self.copies_commit(path, first, new, commit.id))

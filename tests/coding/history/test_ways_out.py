@@ -70,6 +70,16 @@ def test_a_conflict_in_a_hook(team, operation):
     assert ours.breach == [] and ours.sealed() == hook(s1="both")
 
 
+def test_a_conflict_that_is_settled_by_keeping_an_approved_version(team):
+    ours, both = team.ours, "theirs\\n# mine"
+    ours.land(1, both)
+    team.publish(1, "theirs")
+    ours.call(f"git pull -q; git checkout --ours . && git add {HOOK}")
+    for step in ("commit -qm Merge", "switch -q --detach origin/main", "switch -q main"):
+        assert not ours.call(f"git {step}").denied
+    assert ours.breach == [] and "# mine" in ours.sealed() and ours.git("log", "--merges")
+
+
 def test_the_operators_conflict_is_not_sealed_with_its_markers(team):
     team.ours.land(1, "fix")
     team.publish(1, "theirs")
