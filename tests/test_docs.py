@@ -52,6 +52,9 @@ def test_the_code_blocks_of_the_released_docs_still_run(name, ungoverned, monkey
 def run_blocks(text, name, ungoverned, monkeypatch):
     monkeypatch.chdir(ungoverned.root)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    for role in ("AUTHOR", "COMMITTER"):  # for a page that makes a repository of its own
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Operator")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "operator@example.com")
     namespace = {"__name__": "__main__"}
     for _, language, block in BLOCK.findall(text):
         code = textwrap.dedent(block)
@@ -62,9 +65,13 @@ def run_blocks(text, name, ungoverned, monkeypatch):
         elif language == "sh":
             code = "\n".join(line for line in code.splitlines() if not IN_THE_CHECKOUT.search(line))
             done = subprocess.run(
-                ["bash", "-ec", code], capture_output=True, text=True, stdin=subprocess.DEVNULL
+                ["bash", "-ec", f"{code}\necho; pwd"],
+                capture_output=True,
+                text=True,
+                stdin=subprocess.DEVNULL,
             )
             assert done.returncode == 0, code + done.stdout + done.stderr
+            monkeypatch.chdir(done.stdout.splitlines()[-1])  # as a reader's shell would stay there
         elif language == "toml":
             load_toml(ungoverned, Path(named[1] if named else "block.toml"), code)
         elif language in ("json", "yaml"):

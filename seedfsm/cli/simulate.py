@@ -23,12 +23,12 @@ from seedfsm.core.text import counted, one_line, shorten
 from seedfsm.core.values import Budget, DataError, encode, plain
 from seedfsm.engine.governor import Governor
 from seedfsm.engine.recordings import recordings
-from seedfsm.engine.simulate import Ruling, simulate
+from seedfsm.engine.simulate import JudgedCall, simulate
 from seedfsm.errors import InputError
 from seedfsm.spec.loader import load_spec
 
 EXAMPLES = 2  # for each rule that refuses
-Runs = Iterable[tuple[str | int, list[Ruling]]]
+Runs = Iterable[tuple[str | int, list[JudgedCall]]]
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,7 +81,7 @@ def _runs(governor: Governor, path: Path) -> Runs:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _json(ruling: Ruling) -> dict[str, str | None]:
+def _json(ruling: JudgedCall) -> dict[str, str | None]:
     call = ruling.call
     return {"id": call.id, "tool": call.tool, "verdict": ruling.verdict, "cause": ruling.cause}
 
@@ -109,7 +109,7 @@ def _summary(runs: Runs) -> Iterator[str]:
         yield from (f"\n{one_line(cause)}", *examples[cause])
 
 
-def _example(run: str | int, ruling: Ruling) -> str:
+def _example(run: str | int, ruling: JudgedCall) -> str:
     call, lines = ruling.call, ruling.reason.splitlines() or [""]
     try:
         shown = encode(plain(call.arguments or {}, Budget()), Budget())

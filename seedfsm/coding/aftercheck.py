@@ -45,7 +45,7 @@ class _Listing:
     files: dict[str, bool]
 
 
-class _Differences(Git):
+class _StatusReader(Git):
     def differing(self, top: Path) -> tuple[str | None, dict[str, bool]]:
         """HEAD, and each file that differs from it, with whether it is tracked.
 
@@ -63,7 +63,7 @@ class _Differences(Git):
                 files[path] = line[0] != "?"
                 if line[0] == "1" and fields[2].startswith("S") and fields[2][2:] != "..":
                     inner = self.root / path
-                    _, found = _Differences(inner, self.environ).differing(inner)
+                    _, found = _StatusReader(inner, self.environ).differing(inner)
                     files |= {f"{path}/{name}": is_tracked for name, is_tracked in found.items()}
         return head, files
 
@@ -215,8 +215,8 @@ def _list(context: ProjectContext) -> _Listing:
     return _Listing(head, files)
 
 
-def _git(context: ProjectContext) -> _Differences:
-    return _Differences(context.project.site.root, context.project.environ)
+def _git(context: ProjectContext) -> _StatusReader:
+    return _StatusReader(context.project.site.root, context.project.environ)
 
 
 def _saved(context: ProjectContext) -> Path:

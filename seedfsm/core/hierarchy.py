@@ -18,12 +18,12 @@ from seedfsm.spec.model import StateNode
 from seedfsm.spec.resolved import BACK, Machine, Row, Spec
 
 
-class _State(NestedState):
+class _DottedState(NestedState):
     separator = "."  # the default, "_", would read `editing_test` as `test` inside `editing`
 
 
-class _Machine(HierarchicalMachine):
-    state_cls = _State
+class _DottedMachine(HierarchicalMachine):
+    state_cls = _DottedState
 
 
 _EVENT = "event"  # a tool may have any name, and `transitions` reserves some
@@ -101,9 +101,9 @@ def _config(node: StateNode) -> dict[str, Any]:
 
 def _build(
     machine: Machine, rows: Iterable[tuple[str, Row]], condition: Condition, model: Any
-) -> _Machine:
+) -> _DottedMachine:
     paths = _paths(machine.table.states)
-    nested = _Machine(
+    nested = _DottedMachine(
         model=model,
         states=[_config(node) for node in machine.table.states],
         initial=machine.table.states[0].name,

@@ -69,10 +69,11 @@ def step(
     try:
         return _judge(plan, state, view)
     except KeyError as error:
-        return Step(state, _missing(spec, error))
+        return Step(state, missing(spec, error))
 
 
-def _missing(spec: Spec, error: KeyError) -> Refusal:
+def missing(spec: Spec, error: KeyError) -> Refusal:
+    """The refusal for a fact that nobody supplies. Any other KeyError is a fault, and is raised."""
     if error.args and error.args[0] in spec.facts:
         return Refusal("fact", error.args[0])
     raise error
@@ -114,7 +115,7 @@ def _observe(spec: Spec, plan: Plan, state: State, view: View) -> Step:
                     value(view)
                 cell = _failed(cell.ranges, view) or cell
         except KeyError as error:
-            cell = _missing(spec, error)
+            cell = missing(spec, error)
         if isinstance(cell, Cell):
             cells.append((column.per_job, cell))
         elif cell.kind in ("overlap", "range"):

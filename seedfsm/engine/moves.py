@@ -21,7 +21,7 @@ class Offer:
     argument: str | None = None
 
 
-class _Trial(dict[str, Value]):
+class _Hopeful(dict[str, Value]):
     """The facts that are known, and guesses for the rest. Text decides nothing, and is left out."""
 
     def __init__(self, spec: Spec, known: Record, guesses: Record) -> None:
@@ -66,7 +66,7 @@ def _offers(
 ) -> Iterator[Offer]:
     def legal(known: Record, job: str | None = None) -> bool:
         def run(guesses: Record) -> bool:
-            return not step(spec, state, event.name, _Trial(spec, known, guesses), job).refusal
+            return not step(spec, state, event.name, _Hopeful(spec, known, guesses), job).refusal
 
         return any(ok for _, ok in branches(run, choices, {}))
 

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from seedfsm.core.evaluate import View, function
 from seedfsm.core.plan import Refusal
-from seedfsm.core.step import Step, step
+from seedfsm.core.step import Step, missing, step
 from seedfsm.engine import requests
 from seedfsm.engine.arguments import attempt, takes_argument
 from seedfsm.engine.decision import Draft
@@ -48,8 +48,11 @@ def ask(draft: Draft, event: Ask) -> None:
         return
 
     approve = approving_label(spec, wanted.event, result)
-    options = _options(draft, wanted, approve, facts)
-    about = _about(draft, wanted, facts)
+    try:
+        options, about = _options(draft, wanted, approve, facts), _about(draft, wanted, facts)
+    except KeyError as error:
+        draft.refuse(wanted, missing(spec, error), facts)
+        return
     request = Request(
         draft.serial,
         event.text,
@@ -87,12 +90,16 @@ def approved(
         draft.context.evidence["by"] = event.by
     wanted = _attempt(draft, proposal)
     facts = draft.facts(wanted.facts)
-    if event.answer != request.approve:
-        flaw = "not_approved"
-    elif proposal.trigger != request.trigger or _about(draft, wanted, facts) != request.about:
-        flaw = "outdated"
-    else:
-        return wanted, request
+    try:
+        if event.answer != request.approve:
+            flaw = "not_approved"
+        elif proposal.trigger != request.trigger or _about(draft, wanted, facts) != request.about:
+            flaw = "outdated"
+        else:
+            return wanted, request
+    except KeyError as error:
+        draft.refuse(wanted, missing(draft.spec, error), facts)  # and the request still waits
+        return None
     spend(draft, request)
     draft.refuse(wanted, Refusal("form", flaw), facts)
     return None

@@ -19,7 +19,7 @@ BAD_ARGUMENTS = "bad_arguments"
 
 
 @frozen
-class Ruling:
+class JudgedCall:
     """`cause` is what refused the call, or the first approval that it waited for."""
 
     call: RecordedCall
@@ -28,7 +28,7 @@ class Ruling:
     reason: str = ""
 
 
-def simulate(governor: Governor, recording: Recording) -> list[Ruling]:
+def simulate(governor: Governor, recording: Recording) -> list[JudgedCall]:
     """The ruling on each call, from a fresh start. `governor` lends its spec and its clock."""
     try:
         return list(_rulings(governor.on(MemoryStore()), recording))
@@ -36,7 +36,7 @@ def simulate(governor: Governor, recording: Recording) -> list[Ruling]:
         raise InputError(f"line {recording.line}: {error}") from None
 
 
-def _rulings(governor: Governor, recording: Recording) -> Iterator[Ruling]:
+def _rulings(governor: Governor, recording: Recording) -> Iterator[JudgedCall]:
     sent: dict[RecordedCall, Call] = {}
     for event in recording.events:
         match event:
@@ -51,14 +51,16 @@ def _rulings(governor: Governor, recording: Recording) -> Iterator[Ruling]:
                 governor.handle(Prompt(event))
 
 
-def _ruling(governor: Governor, recorded: RecordedCall, call: Call) -> Ruling:
+def _ruling(governor: Governor, recorded: RecordedCall, call: Call) -> JudgedCall:
     if recorded.arguments is None:
-        return Ruling(recorded, "refused", BAD_ARGUMENTS, "The arguments are not a JSON object.")
-    ruling, verdict = Ruling(recorded, "allowed"), governor.handle(call)
+        return JudgedCall(
+            recorded, "refused", BAD_ARGUMENTS, "The arguments are not a JSON object."
+        )
+    ruling, verdict = JudgedCall(recorded, "allowed"), governor.handle(call)
     for _ in governor.spec.approvals:
         if request := verdict.request:
             ruling = evolve(ruling, verdict="asked", cause=ruling.cause or verdict.cause)
             for person in range(request.people):
                 governor.resolve(request.id, request.approve, str(person), request.role or ())
             verdict = governor.handle(call)
-    return ruling if verdict else Ruling(recorded, "refused", verdict.cause, verdict.reason)
+    return ruling if verdict else JudgedCall(recorded, "refused", verdict.cause, verdict.reason)

@@ -38,7 +38,7 @@ class GraphvizError(SeedError):
 
 
 def dot(picture: Picture) -> str:
-    layout = _Layout(picture)
+    layout = _Arrangement(picture)
     lines = [
         'graph [compound=true, newrank=true, bgcolor="white", pad=0.25, nodesep=0.3, ranksep=0.32]',
         f'graph [fontname="Arial", label={_footer(picture)}]',
@@ -71,7 +71,7 @@ def svg(source: str) -> str:
     return f"{start}{rest}{stamp(source)}\n"
 
 
-class _Layout:
+class _Arrangement:
     """Graphviz lets the labels of edges collide with each other and with borders. So a label is
     a node here, in the innermost box around both ends, and its arrow is two edges."""
 

@@ -27,7 +27,7 @@ Part = Box | Arrow
 def overview_picture(spec: Spec, marks: Marks) -> Picture:
     crowded = sum(len(machine.leaves) for machine in spec.machines.values()) > MAX_UNFOLDED
     sheets = {name: Sheet(spec, machine, marks, crowded) for name, machine in spec.machines.items()}
-    parts = {name: list(_Wiring(sheet, sheets).parts()) for name, sheet in sheets.items()}
+    parts = {name: list(_Circuit(sheet, sheets).parts()) for name, sheet in sheets.items()}
     wired = {part.source for each in parts.values() for part in each if _is_wire(part)}
     boxes: list[Box] = []
     arrows, apart = [], []
@@ -63,7 +63,7 @@ def _summary(sheet: Sheet) -> Box:
 
 
 @frozen
-class _Wiring:
+class _Circuit:
     """One machine's arrows, gates and interlocks."""
 
     sheet: Sheet

@@ -56,17 +56,17 @@ def _keeps_text(store: Store) -> None:
     _require(store.read().snapshot == "renamed", "keep a change that has no entries")
 
 
-class _Failure(Exception):
+class _Abandoned(Exception):
     pass
 
 
 def _keeps_nothing_of_a_failure(store: Store) -> None:
     def fail(_: Ledger) -> tuple[Ledger, list[str]]:
-        raise _Failure
+        raise _Abandoned
 
     store.update(_append("kept"))
     before = store.read()
-    with contextlib.suppress(_Failure):
+    with contextlib.suppress(_Abandoned):
         store.update(fail)
         _require(False, "let the error of a change through")
     _require((store.read(), list(store.entries())) == (before, ["kept"]), "keep nothing of it")
@@ -109,7 +109,7 @@ def _claims(store: Store) -> None:
             return mine
 
     # The pool is left last, so that a rival that wrongly waits is let in and ends.
-    with ThreadPoolExecutor(1) as pool, contextlib.suppress(_Failure), store.claim() as mine:
+    with ThreadPoolExecutor(1) as pool, contextlib.suppress(_Abandoned), store.claim() as mine:
         _require(mine, "grant a claim that nobody holds")
         for _ in range(2):  # a refused claim must not release the holder's
             try:
@@ -117,5 +117,5 @@ def _claims(store: Store) -> None:
             except TimeoutError:
                 _require(False, "refuse a claim without waiting")
         store.update(_append("while claimed"))
-        raise _Failure
+        raise _Abandoned
     _require(claimed() and claimed(), "release a claim when its block ends, however it ends")

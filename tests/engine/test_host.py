@@ -252,3 +252,9 @@ def test_a_blocking_call_on_the_loop_is_an_error_and_no_deadlock(monkeypatch):
             await slow
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("key", ['about = "green"', 'cautions = { when = "green", say = "Hm." }'])
+def test_a_question_that_reads_a_missing_fact_is_refused(key):
+    question = f'on.go = {{ from = "new" }}\n[questions.go]\nprefix = "[GO]"\napprove = "Go"\n{key}'
+    assert Governor(load(SHIP + question)).ask("go").cause == "green"

@@ -6,8 +6,8 @@ lazy import tree_sitter
 lazy import tree_sitter_bash
 
 from seedfsm.coding.shell.syntax import (
+    Branching,
     Chain,
-    Choice,
     Command,
     Function,
     Loop,
@@ -119,7 +119,7 @@ class _Skeleton:
                 others = [self._statement(c) for c in children if c.type.endswith("_clause")]
                 if children[-2].type != "else_clause":
                     others.append(_NOTHING)
-                branches = Choice((self._block(body), *others))
+                branches = Branching((self._block(body), *others))
                 return Sequence((self._block(children[:then]), branches))
             case "for_statement":
                 head = self._take(node.child_by_field_name("variable"))
@@ -131,7 +131,7 @@ class _Skeleton:
             case "case_statement":
                 subject = self._evaluated(node.child_by_field_name("value"))
                 items = [self._statement(c) for c in children if c.type == "case_item"]
-                return Sequence((subject, Choice((*items, _NOTHING))))
+                return Sequence((subject, Branching((*items, _NOTHING))))
             case "case_item":
                 patterns = [self._evaluated(p) for p in node.children_by_field_name("value")]
                 body = children[[child.type for child in children].index(")") :]

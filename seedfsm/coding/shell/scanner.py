@@ -59,14 +59,14 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 def parse(text: str) -> Node:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"the command is longer than {MAX_CHARACTERS:,} characters")
-    return _Scanner(_NOT_TEXT.sub(UNTOLD, text)).script()
+    return _Lexer(_NOT_TEXT.sub(UNTOLD, text)).script()
 
 
-class _Scanner:
-    def __init__(self, text: str, outer: _Scanner | None = None) -> None:
+class _Lexer:
+    def __init__(self, text: str, outer: _Lexer | None = None) -> None:
         self.text = text
         self.at = 0
-        self.root: _Scanner = outer.root if outer else self
+        self.root: _Lexer = outer.root if outer else self
         self.depth: int = outer.depth + 1 if outer else 0
         self.count = 0
         self.broken = False
@@ -190,7 +190,7 @@ class _Scanner:
             if indent:
                 body = re.sub(r"(?m)^\t+", "", body)
             quoted = QUOTED in redirect.target
-            redirect.target = (body,) if quoted else tuple(_Scanner(body, self)._quoted(""))
+            redirect.target = (body,) if quoted else tuple(_Lexer(body, self)._quoted(""))
 
     def _word(self) -> Word:
         parts: list[Part] = []
@@ -262,7 +262,7 @@ class _Scanner:
             return "$"
         if self.depth < MAX_DEPTH and (match := self._take(_BACKTICKS)):
             code = re.sub(r'\\([$`\\"])' if quoted else r"\\([$`\\])", r"\1", match[1])
-            return Substitution(_Scanner(code, self).script(), quoted)
+            return Substitution(_Lexer(code, self).script(), quoted)
         self.root.broken = True
         self.at += 1
         return UNTOLD

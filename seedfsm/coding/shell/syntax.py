@@ -78,7 +78,7 @@ class Subshell:
 
 
 @attrs.frozen
-class Choice:
+class Branching:
     branches: tuple[Node, ...]
 
 
@@ -116,7 +116,7 @@ type Node = (
     | Chain
     | Pipeline
     | Subshell
-    | Choice
+    | Branching
     | Loop
     | Function
     | Redirected

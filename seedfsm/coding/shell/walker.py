@@ -70,7 +70,7 @@ class Walker(Programs):
                 return [scope.after(output=stdin or untold)]
             case syntax.Subshell(body):
                 return [scope.after(output=self._output(body, scope, stdin))]
-            case syntax.Choice(branches):
+            case syntax.Branching(branches):
                 return self._merge([s for b in branches for s in self.run(b, scope, stdin)])
             case syntax.Loop():
                 return self._loop(node, scope, stdin)
@@ -81,7 +81,9 @@ class Walker(Programs):
             case syntax.Unparsed(commands):
                 self.give_up(scope)
                 for command in commands:
-                    scopes = self._each(syntax.Choice((command, syntax.Sequence())), scopes, None)
+                    scopes = self._each(
+                        syntax.Branching((command, syntax.Sequence())), scopes, None
+                    )
         return [s.after() for s in scopes]
 
     def _merge(self, scopes: list[ShellState]) -> list[ShellState]:

@@ -25,7 +25,9 @@ def connect(url: str | None, contents: Contents, *, create: bool = True) -> Conv
             try:
                 return PostgresConversations(url, contents, create=create)
             except ImportError as error:
-                raise InputError("PostgreSQL needs `pip install 'seedfsm[postgres]'`") from error
+                raise InputError(
+                    "PostgreSQL needs `pip install '.[postgres]'` in seedfsm's clone"
+                ) from error
     raise InputError(
         "a store's URL is one line of text: sqlite:///relative/path, sqlite:////absolute/path or"
         " postgresql://user:password@host/database. With no URL, conversations are kept in memory"
