@@ -9,7 +9,10 @@ import asyncio
 import contextlib
 import json
 import os
+import stat
+import sys
 import time
+from collections.abc import AsyncIterator
 from typing import Any
 
 from mcp import types
@@ -57,6 +60,33 @@ class ToolHandlers:
         return _result(made["text"], made["failed"])
 
 
+class _Wire:
+    """Stdin and stdout for the SDK, whose own go through a thread three times for each call."""
+
+    def __init__(self, reader: asyncio.StreamReader) -> None:
+        self._reader = reader
+
+    @classmethod
+    async def opened(cls) -> _Wire | None:
+        """None if stdin is a file or a terminal, which an event loop cannot wait on."""
+        if stat.S_IFMT(os.fstat(0).st_mode) not in (stat.S_IFIFO, stat.S_IFSOCK):
+            return None
+        reader = asyncio.StreamReader(limit=2 * stub.MAX_EVENT)
+        protocol = asyncio.StreamReaderProtocol(reader)
+        await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, sys.stdin)
+        return cls(reader)
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        async for line in self._reader:
+            yield line.decode(errors="replace")
+
+    async def write(self, text: str) -> None:
+        sys.stdout.buffer.write(text.encode())
+
+    async def flush(self) -> None:
+        sys.stdout.buffer.flush()
+
+
 async def serve() -> None:
     handlers = ToolHandlers()
     server = Server(
@@ -67,7 +97,8 @@ async def serve() -> None:
         on_call_tool=handlers.call_tool,
     )
     options = server.create_initialization_options(NotificationOptions(tools_changed=True))
-    async with stdio_server() as (reading, writing):
+    wire: Any = await _Wire.opened()
+    async with stdio_server(wire, wire) as (reading, writing):
         await server.run(reading, writing, options)
 
 

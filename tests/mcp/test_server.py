@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import subprocess
 
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
@@ -105,6 +106,7 @@ def test_the_server(repo):
             assert '"deny"' in judged.content[0].text
 
     converse(repo, conversation)
+    assert repo.cli("mcp", stdin=subprocess.DEVNULL, timeout=120).returncode == 0
     assert "seedfsm fire advance" in repo.may_write("src/a.py").reason
 
 
