@@ -13,7 +13,7 @@ PYTHON = (sys.executable, "-E", "-P")
 PACKAGE = Path(__file__).parent.parent
 NOT_INSTALLED = (
     "This project is governed by seedfsm, which is not installed here, so the agent may use no"
-    " tool. Install the Python package seedfsm (pipx or uv tool will do), so that the command"
+    " tool. Install it from a clone of seedfsm (pipx install CLONE), so that the command"
     " seedfsm is on your PATH. The next event then sets this clone up."
 )
 

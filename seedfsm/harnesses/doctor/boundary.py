@@ -21,7 +21,7 @@ _STORE_ONLY = (
     "on. No script can change the store, so none can forge an approval or the rules in force."
     " A script's change to a guarded file is found afterwards."
 )
-_OWN_ENVIRONMENT = "Install seedfsm in an environment of its own (pipx or uv tool), and run `init`."
+_OWN_ENVIRONMENT = "Install seedfsm apart (`pipx install` with its clone), and run `init` again."
 
 
 def examine(start: Start, spec: Spec) -> list[Diagnosis]:
