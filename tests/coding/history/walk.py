@@ -41,7 +41,8 @@ class Walk:
         self.checkouts, self.in_turn = [team.ours], set()
         self.here = team.ours
         self.unapproved = set()  # the words that must not be sealed
-        self.undone = set()  # the words that the agent has itself taken out of a file
+        self.undone = set()  # the words that the agent has itself taken out
+        self.put_back = set()  # and those that it has brought back with a revert
         self.precious = set()  # other people's words that have been sealed
         self.known, self.counts, self.log = {}, Counter(), []
 
@@ -90,8 +91,9 @@ class Walk:
         """Whether a difference is the agent's doing, or a conflict that someone must resolve."""
         text = self.here.text(path)
         missing = words(self.here.sealed(path)) - words(text)
+        returned = (words(text) - words(self.here.sealed(path))) & self.put_back
         is_conflict = "<<<<<<<" in text or self.here.git("ls-files", "-u", path)
-        return is_conflict or words(text) & self.unapproved or missing & self.undone
+        return is_conflict or words(text) & self.unapproved or missing & self.undone or returned
 
     def check_nothing_is_lost(self):
         vault = Vault(Site.require(self.team.ours.root).vault)
@@ -233,9 +235,10 @@ class Walk:
         before = {path: here.text(path) for path in HOOKS}
         self.agent("git diff --quiet HEAD~ HEAD -- .seedfsm && git revert --no-edit HEAD")
         for path in HOOKS:
-            if gone := words(before[path]) - words(here.text(path)):
-                self.undone |= gone
-                assert here.sealed(path) == before[path], f"a revert of {gone} is sealed"
+            if changed := words(before[path]) ^ words(here.text(path)):
+                self.undone |= changed & words(before[path])
+                self.put_back |= changed - words(before[path])
+                assert here.sealed(path) == before[path], f"a revert of {changed} is sealed"
 
     def move_agent_takes_a_lock(self):
         here, (slot, path) = self.here, self.spot()
