@@ -20,7 +20,7 @@ from seedfsm.core.text import word
 from seedfsm.spec.loader import spec_from_data
 from seedfsm.spec.problems import Key
 from seedfsm.spec.resolved import Row, Spec
-from seedfsm.spec.terms import Guard, Not, walk
+from seedfsm.spec.terms import Guard, Not, Term, operands, walk
 
 # Most mutants fail within a few steps of the start, so small searches come first.
 _EARLY_LIMITS = (60, 600)
@@ -116,14 +116,18 @@ def _parsed(text: str) -> ast.Module:
 
 
 def _is_only_negated(spec: Spec, guard: str) -> bool:
-    """To make such a guard true would tighten the spec."""
-    parts = [part for term in spec.terms() for part in walk(term)]
-    negated = [part.body for part in parts if isinstance(part, Not)]
-    uses, negations = (
-        sum(isinstance(term, Guard) and term.name == guard for term in terms)
-        for terms in (parts, negated)
-    )
-    return uses == negations > 0
+    """To make such a guard true would tighten the spec. An interlock or an approval forbids what
+    its `when` says, so there a guard counts as negated."""
+    restraints = [each.when for each in (*spec.interlocks, *spec.approvals.values())]
+    uses = {use for term in spec.terms() for use in _uses(term, guard, term in restraints)}
+    return uses == {True}
+
+
+def _uses(term: Term, guard: str, is_negated: bool) -> Iterator[bool]:
+    if isinstance(term, Guard) and term.name == guard:
+        yield is_negated
+    for part in operands(term):
+        yield from _uses(part, guard, is_negated != isinstance(term, Not))
 
 
 def _replaced(data: Any, key: Key, value: object) -> Any:

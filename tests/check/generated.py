@@ -191,7 +191,12 @@ class Author:
     def invariant(self):
         """Many are close to a guard of the spec, or nearly all would fail."""
         forms = ["always", "guard", "guard", "then", "then", "then", "after", "between"]
-        match self.pick([*forms, "can_reach", "never_refused", "initially"]):
+        pairs = [name for name, (_, held) in self.machines.items() if "p" in held]
+        match self.pick([*forms, "can_reach", "never_refused", "initially", "names"]):
+            case "names" if pairs:
+                p, q = f"{pairs[0]}.p", f"{pairs[0]}.q"
+                when = f"event == '{self.pick(self.events)}' and {p} != none and {q} != none"
+                return {"when": f"{when} and {p} != {q}", "then": f"who in [{p}, {q}]"}
             case "always" | "can_reach" | "initially" as form:
                 return {form: self.condition(self.of_state)}
             case "guard" if guards := [each for each in self.guards if each[0]]:

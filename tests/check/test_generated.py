@@ -66,7 +66,6 @@ class Host:
         call = Call(name.partition(".")[2], arguments)
         if waits := [row.after for row in self.spec.rows() if row.trigger == name and row.after]:
             self.now += waits[0]
-            self.governor.handle(Result(None, failed=True, call=Call("read", {})))
         elif event.kind == "result":
             self.governor.handle(Result("done", call=call))
         elif event.kind == "call":
@@ -79,6 +78,10 @@ class Host:
         else:
             self.governor.signal(name)
         self._catch_up(name if event.kind == "result" else None)
+        # This event does nothing itself. It has the timers that are now due fired and journaled.
+        self.governor.handle(Result(None, failed=True, call=Call("read", {})))
+        self._catch_up(None)
+        assert self.governor.state == self.state
 
     def _catch_up(self, result):
         entries = list(self.governor.journal(self.entries))
@@ -88,7 +91,6 @@ class Host:
             noted.append({"event": result, "facts": {}})
         for each in noted:
             self._watch(each["event"], each["facts"])
-        assert self.governor.state == self.state
 
     def _watch(self, name, facts):
         result = step(self.spec, self.state, name, facts)

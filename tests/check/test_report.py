@@ -127,6 +127,11 @@ def test_a_guard_that_is_only_negated_is_weakened_to_false(write):
     assert next(mutants(load_spec(write(rules)))).name == "make guard asleep false"
 
 
+def test_a_guard_that_only_an_interlock_reads_is_weakened_to_false(write):
+    rules = 'guards.asleep = "not awake"\ninterlocks.night.when = "asleep"\n' + DOOR
+    assert next(mutants(load_spec(write(rules)))).name == "make guard asleep false"
+
+
 def test_once_skips_only_a_spec_that_has_passed_in_this_project(write, tmp_path):
     def once(invariants):
         done = run("--once", write(DOOR, invariants), cwd=tmp_path)

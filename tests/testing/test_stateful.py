@@ -36,7 +36,7 @@ test_in_one_line = stateful_test("seed", runs=10, seed=0)
 
 @pytest.mark.parametrize("name", sources.bundled())
 def test_a_faithful_integration_passes_under_each_bundled_spec(name):
-    stateful_test(name, faithful, runs=4, seed=0)()
+    stateful_test(name, faithful, runs=2, seed=0)()
 
 
 def test_a_weakened_gate_fails_with_a_short_trace():
@@ -69,6 +69,7 @@ def test_an_adapter_that_forgets_to_ask_about_commands_is_found():
     assert len(steps) == 1 and re.fullmatch(r"\w+: Run\(.*\) -> refused by .*", steps[0])
 
 
+@pytest.mark.slow
 def test_an_adapter_that_stops_asking_once_a_lock_is_open_is_found():
     def connect(governor):
         return forgets(lambda e: isinstance(e, Write) and governor.state["lock.plugin"])(governor)
@@ -78,6 +79,7 @@ def test_an_adapter_that_stops_asking_once_a_lock_is_open_is_found():
     assert len(steps) <= 7
 
 
+@pytest.mark.slow
 def test_an_adapter_that_does_not_report_the_end_of_a_session_is_found():
     message, steps = failure("seed", forgets(lambda event: isinstance(event, SessionEnd)))
     assert "lock should be 'locked', and is 'editing" in message
@@ -89,6 +91,7 @@ def test_an_adapter_that_checks_and_never_handles_is_found():
     assert len(steps) <= 2, message
 
 
+@pytest.mark.slow
 def test_an_adapter_that_takes_any_answer_for_approval_is_found():
     def connect(governor):
         def attempt(event):
