@@ -118,7 +118,8 @@ def _parsed(text: str) -> ast.Module:
 def _is_only_negated(spec: Spec, guard: str) -> bool:
     """To make such a guard true would tighten the spec. An interlock or an approval forbids what
     its `when` says, so there a guard counts as negated."""
-    restraints = [each.when for each in (*spec.interlocks, *spec.approvals.values())]
+    restraints = [each.when for each in spec.interlocks]
+    restraints += [each.when for each in spec.approvals.values()]
     uses = {use for term in spec.terms() for use in _uses(term, guard, term in restraints)}
     return uses == {True}
 

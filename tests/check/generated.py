@@ -50,7 +50,7 @@ class Author:
     def __init__(self, random):
         self.random, self.pick = random, random.choice
         self.has_tools = self.chance(0.6)
-        self.triggers = self.some(TRIGGERS, 2, 4)
+        self.triggers = ["plan", *self.some([*TRIGGERS][1:], 1, 3)]
         self.machines = {
             name: (
                 ["s0", "s1", "s2"][: self.pick([1, 2, 2, 3])],
@@ -95,6 +95,7 @@ class Author:
             "level > 1",
             "size < 2",
         ]
+        atoms += ["env != 'prod'"] * 2
         atoms += ["large"] * 3 * (event.startswith(("call", "result")))
         for name, (_, held) in self.machines.items():
             atoms += [f"who == {name}.p", f"who in [{name}.p, {name}.q]"] * 2 * ("p" in held)

@@ -27,20 +27,26 @@ VALUES = {
 def for_specs(count, check):
     """Hypothesis draws the seed of each spec. A failure shows the spec."""
 
+    failed = []
+
     @settings(
         max_examples=count,
         deadline=None,
         database=None,
+        report_multiple_bugs=False,
         derandomize=True,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
     @given(st.integers(0, 2**32))
     def run(seed):
+        if failed and seed not in failed:  # one failure is enough
+            return
         spec, text = some_spec(random := Random(seed))
         try:
             check(spec, random)
         except AssertionError as error:
+            failed.append(seed)
             error.add_note(text)
             raise
 
@@ -126,7 +132,7 @@ def _answer(test, view):
 
 def no_run_breaks_what_was_proved(spec, random, report):
     assert report.complete
-    left_to_arguments = {event.arg for event in spec.events.values() if random.random() < 0.5}
+    left_to_arguments = {event.arg for event in spec.events.values() if random.random() < 0.7}
     host = Host(spec, VALUES.keys() - {"large", *left_to_arguments})
     for _ in range(60):
         world = {name: random.choice(values) for name, values in VALUES.items()}
