@@ -45,6 +45,8 @@ class Claude(Driver):
 
 class Codex(Driver):
     name = "codex"
+    # A scripted model answers at once, sooner than the server starts.
+    AWAIT_SERVER = ("-c", "mcp_servers.seedfsm.required=true")
     shell = staticmethod(codex.shell)
 
     @staticmethod
@@ -54,7 +56,8 @@ class Codex(Driver):
     @staticmethod
     def run(repo, script, sandbox=True, **options):
         mode = "workspace-write" if sandbox else "danger-full-access"
-        return codex.run_codex(repo.root, script, sandbox=mode, **options)
+        options |= {"sandbox": mode, "arguments": Codex.AWAIT_SERVER}
+        return codex.run_codex(repo.root, script, **options)
 
 
 class Gemini(Driver):

@@ -123,7 +123,8 @@ def test_codex_in_code_mode_from_a_subdirectory_with_nothing_writable(codex_repo
         code = 'text(await tools.mcp__seedfsm__fire({trigger: "advance"}))'
         assert "Phase observe" in (yield tool("exec", input=code)).text
 
-    codex.run_codex(codex_repo.root / "src", script, sandbox="read-only", model="gpt-6-sol")
+    options = {"sandbox": "read-only", "model": "gpt-6-sol", "arguments": Codex.AWAIT_SERVER}
+    codex.run_codex(codex_repo.root / "src", script, **options)
     assert codex_repo.status["phase"] == "observe"
 
 
@@ -140,7 +141,7 @@ def test_a_safe_lock_that_outlasts_codexs_session_is_finished_by_the_next_event(
 
     Codex.run(repo, script)
     assert repo.status["lock"]["state"] == "by_force"
-    repo.prompt()
+    repo.other("s2").hook("SessionStart")
     assert repo.status["lock"] is None and repo.committed() == [HOOK]
 
 
