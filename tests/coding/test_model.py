@@ -472,6 +472,12 @@ def compare(spec, runs):
     return tally
 
 
+@pytest.fixture(autouse=True)
+def _no_routes(monkeypatch):
+    """The model predicts verdicts, not advice, and searching for routes would take minutes."""
+    monkeypatch.setattr("seedfsm.engine.teach.route", lambda *_: None)
+
+
 def test_the_governor_agrees_with_the_model():
     tally = compare(load_spec("seed"), runs=35)
     refused = sum(count for (_, allowed), count in tally.items() if not allowed)
