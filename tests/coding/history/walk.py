@@ -111,7 +111,8 @@ class Walk:
         verdict = here.fire(trigger)
         for path in HOOKS:
             gone = (before[path] - words(here.text(path))) & words(here.git("show", f"HEAD:{path}"))
-            assert not gone - self.unapproved - self.undone, f"{trigger} undid {gone} in {path}"
+            gone -= self.unapproved | self.undone | self.put_back
+            assert not gone, f"{trigger} undid {gone} in {path}"
         return verdict
 
     # What the players have in common
