@@ -244,7 +244,7 @@ class Walk:
     def move_agent_takes_a_lock(self):
         here, (slot, path) = self.here, self.spot()
         self.begin_turn()
-        if self.known[here.root]:
+        if here.breach:  # which another worktree's script may have caused since the last call
             return
         here.unlock(Path(path).parts[2])
         old, draft = self.replaced(here.text(path), slot), self.word("lock")
