@@ -75,7 +75,7 @@ class Stage:
             labels = [each["label"] for each in reply["updatedInput"]["questions"][0]["options"]]
             _say("operator", f"picks {labels[1]!r} from {' / '.join(labels)}")
             response = reply["updatedInput"] | {"answers": {text: labels[1]}}
-            told = self._hook("PostToolUse", tool_response=response, **call)
+            told = self._hook("PostToolUse", tool_input=response, tool_response=response, **call)
             _show(told.get("additionalContext", ""), lines)
 
     def command(self, *arguments: str, lines: int = _ALL, quiet: bool = False) -> None:
