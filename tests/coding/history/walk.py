@@ -324,6 +324,7 @@ class Walk:
         if len(breach) == 1:
             here.unlock(Path(breach[0]).parts[2])
             here.write(breach[0], resolved(here.text(breach[0])))
+            self.precious -= self.uncommitted()  # a close may replace what was sealed
             assert self.close()
 
     def accept(self):
