@@ -104,7 +104,15 @@ class Service:
         else:
             source = f"--store {shlex.quote(self._args.store)}"
         spec = f" --spec {shlex.quote(self._spec)}" if self._spec else ""
-        return f"{source}{spec} --key{'=' if key.startswith('-') else ' '}{shlex.quote(key)}"
+        return f"{source}{spec} --key{'=' if key.startswith('-') else ' '}{_quoted(key)}"
+
+
+def _quoted(key: str) -> str:
+    """For bash. Invisible characters are spelled out in a form that it turns back into them."""
+    if key.isprintable():
+        return shlex.quote(key)
+    spelt = "".join(f"\\x{byte:02x}" for byte in key.encode(errors="surrogatepass"))
+    return f"$'{spelt}'"
 
 
 def _imported(name: str) -> Governors:

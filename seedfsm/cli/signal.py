@@ -7,7 +7,7 @@ import argparse
 import re
 import sys
 
-from attrs import asdict
+from attrs import asdict, evolve
 
 from seedfsm.cli import service
 from seedfsm.cli.common import current_project, print_json, print_progress, print_verdict
@@ -52,7 +52,7 @@ def _signal(governor: Governor, args: argparse.Namespace) -> int:
         print(f"seedfsm: {hint}", file=sys.stderr)
         return 1
     if not verdict:
-        return print_verdict(verdict)
+        return print_verdict(evolve(verdict, to_agent=""))
     print(f"{args.trigger} was fired.")
     return 0
 

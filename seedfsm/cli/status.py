@@ -80,7 +80,11 @@ def _tell_operator(governor: Governor, options: str) -> None:
     _print_sections(
         {
             "Waiting for you": waiting,
-            "Where things stand": status["situation"],
+            "Where things stand": [
+                *status["situation"],
+                *(f"{name} is {value}." for name, value in status["budgets"].items()),
+                *[f"The work {status['work']} has begun and not ended."] * bool(status["work"]),
+            ],
             **_jobs(status),
             "You may": _signals(governor, options),
             "The agent may": status["moves"],

@@ -34,7 +34,7 @@ _OF_NO_FILE: Record = {
 class CodingRuntime[C: CodingContext](Runtime[C]):
     """What is the same with a disk and without one."""
 
-    moves = "command"
+    is_supervised, moves = True, "command"
     tools: Mapping[str, Tool | Translator] = frozendict()
 
     def extended(

@@ -57,14 +57,38 @@ def pending_work(spec: Spec, state: State) -> str | None:
 
 
 def adapt(spec: Spec, state: State) -> State:
-    """The state under another spec. New machines start; nothing that is stored is dropped."""
+    """The state under another spec. New machines start, and only `renamed` drops anything."""
     job = unborn_job(spec)
-    jobs = {id_: {**job, **record} for id_, record in state.jobs.items()}
-    adapted = State({**initial_state(spec).values, **state.values}, jobs)
+    jobs = {id_: {**job, **_renamed(spec, record)} for id_, record in state.jobs.items()}
+    adapted = State({**initial_state(spec).values, **_renamed(spec, state.values)}, jobs)
     for machine in spec.machines.values():
         for record in adapted.jobs.values() if machine.per_job else [adapted.values]:
             _check_fit(machine, record)
     return adapted
+
+
+def check_nothing_restarts(spec: Spec, state: State) -> None:
+    """If a spec both lacks something stored and has something new, the one may be the other."""
+    blanks = [initial_state(spec).values, *(unborn_job(spec) for _ in state.jobs)]
+    for stored, wanted in zip([state.values, *state.jobs.values()], blanks, strict=True):
+        record = _renamed(spec, stored)
+        gone, new = sorted(record.keys() - wanted.keys()), sorted(wanted.keys() - record.keys())
+        if gone and new:
+            raise InputError(
+                f"the spec lacks the stored {gone[0]} and would start {new[0]} afresh. Under"
+                f' [renamed], write "{gone[0]}" = its new name, or "" to drop it'
+            )
+
+
+def _renamed(spec: Spec, record: Record) -> Record:
+    """A machine's variables follow it to its new name."""
+    names = spec.document.renamed
+
+    def name(key: str) -> str:
+        owner, dot, variable = key.partition(".")
+        return names.get(key, names.get(owner, owner) and names.get(owner, owner) + dot + variable)
+
+    return {name(key): value for key, value in record.items() if name(key)}
 
 
 def _check_fit(machine: Machine, record: Record) -> None:

@@ -11,6 +11,7 @@ from seedfsm.errors import InputError
 
 _PATIENCE = 5.0  # seconds
 _LOOP: contextvars.ContextVar[asyncio.AbstractEventLoop] = contextvars.ContextVar("loop")
+_CANCELLED: contextvars.ContextVar[threading.Event] = contextvars.ContextVar("cancelled")
 
 
 async def off_loop[T](function: Callable[..., T], *arguments: object) -> T:
@@ -20,11 +21,21 @@ async def off_loop[T](function: Callable[..., T], *arguments: object) -> T:
     """
     loop, variables = asyncio.get_running_loop(), contextvars.copy_context()
     variables.run(_LOOP.set, loop)
+    variables.run(_CANCELLED.set, cancelled := threading.Event())
     thread = ThreadPoolExecutor(1, "seedfsm")
     try:
         return await loop.run_in_executor(thread, variables.run, function, *arguments)
+    except asyncio.CancelledError:
+        cancelled.set()
+        raise
     finally:
         thread.shutdown(wait=False)
+
+
+def is_cancelled() -> bool:
+    """Whether the task that this thread works for has stopped waiting for it."""
+    cancelled = _CANCELLED.get(None)
+    return cancelled is not None and cancelled.is_set()
 
 
 def blocking[C, T](name: str, function: Callable[[C], T | Awaitable[T]]) -> Callable[[C], T]:

@@ -52,7 +52,8 @@ def decide(draft: Draft, is_abandoned: Callable[[], bool] = lambda: False) -> De
             draft.to_agent.append(draft.reason)
             draft.reason, draft.cause = "", None
         work = None if draft.resumed else pending_work(draft.spec, draft.state)
-        if work and not draft.dry and _waits_for_work(draft) and is_abandoned():
+        can_run = work in draft.runtime.work and not draft.dry
+        if can_run and _waits_for_work(draft) and is_abandoned():
             draft.resumed, draft.interrupted, draft.work = True, not draft.work, work
             return draft.decision(again=True)
         draft.work = None

@@ -11,7 +11,14 @@ from attrs import evolve
 from seedfsm.core import values
 from seedfsm.core.memory import DataError, Inputs, Memory, compute
 from seedfsm.core.plan import Refusal
-from seedfsm.core.state import Record, State, adapt, initial_state, pending_work
+from seedfsm.core.state import (
+    Record,
+    State,
+    adapt,
+    check_nothing_restarts,
+    initial_state,
+    pending_work,
+)
 from seedfsm.core.step import Step, step
 from seedfsm.engine import jobs, journal, teach, timers
 from seedfsm.engine.context import Context
@@ -119,7 +126,7 @@ class Draft:
 
     def about(self, approval: Approval) -> str:
         """What a request for this call is about. Other terms of approval need another request."""
-        return f"{approval.name} {approval.role} {approval.people} {self.fingerprint}"
+        return f"{terms(approval)} {self.fingerprint}"
 
     def request_for(self, approval: Approval) -> Request | None:
         about, now = self.about(approval), self.context.now
@@ -315,6 +322,8 @@ class Draft:
         context, digest = self.context, _digest(self.spec)
         if self.snapshot.spec != digest or not self._length:
             try:
+                if not self.runtime.is_supervised:
+                    check_nothing_restarts(self.spec, self.state)
                 context.state = context.before = adapt(self.spec, self.state)
             except InputError as error:
                 raise InputError(f"{error}. {self.runtime.mend_state}") from None
@@ -355,6 +364,10 @@ class Draft:
 def _shown_keys(spec: Spec) -> frozenset[str]:
     variables = (each for machine in spec.machines.values() for each in machine.variables.items())
     return frozenset([*spec.machines, *(key for key, type_ in variables if type_.kind == "int")])
+
+
+def terms(approval: Approval) -> str:
+    return f"{approval.name} {approval.role} {approval.people}"
 
 
 def _sorted(value: values.Data) -> values.Data:

@@ -22,7 +22,7 @@ from seedfsm.core.state import State
 from seedfsm.core.text import printable
 from seedfsm.engine import agent_tools, events, journal
 from seedfsm.engine.context import Context
-from seedfsm.engine.coroutines import blocking, off_loop
+from seedfsm.engine.coroutines import blocking, is_cancelled, off_loop
 from seedfsm.engine.decide import WorkDone, catch_up, decide, end_work
 from seedfsm.engine.decision import Decision, Draft
 from seedfsm.engine.events import Event, Request, Verdict
@@ -66,6 +66,8 @@ class Governor:
         clock: Callable[[], float | datetime] = time.time,
     ) -> None:
         runtime = spec if isinstance(spec, Runtime) else _runtime(as_spec(spec), os.fspath(root))
+        if store is not None and not hasattr(store, "claim"):
+            raise InputError("`store` must be a Store. For a database's URL, use `Governors`")
         self.store = MemoryStore() if store is None else store
         self._runtime = runtime.extended(
             _blocking(facts), _blocking(effects), _blocking(work), tools or {}
@@ -129,10 +131,13 @@ class Governor:
 
         def change(ledger: Ledger) -> tuple[Ledger, Sequence[str]]:
             draft = self._draft(ledger, event, decisions, done)
+            draft.dry = not decisions and _is_unwanted(event)
             if done:
                 decision = end_work(draft, done, decisions[-1].again)
             else:
                 decision = decide(draft, claim.take)
+            if not decisions and _is_unwanted(event):
+                raise InputError("nobody will make this call, so it spends nothing")
             decisions.append(decision)
             claim.take() if decision.work else claim.release()
             return self._stored(decision)
@@ -331,6 +336,11 @@ class _Claim:
         if held := self._held:
             self._held = None
             held.close()
+
+
+def _is_unwanted(event: Event) -> bool:
+    """Any other event has happened whether or not its sender still waits, and so is kept."""
+    return isinstance(event, events.Call) and is_cancelled()
 
 
 def _runtime(spec: Spec, root: str) -> Runtime[Any]:

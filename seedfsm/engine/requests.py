@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from seedfsm.engine.decision import Draft
+from seedfsm.engine.decision import Draft, terms
 from seedfsm.engine.events import Request
 
 MAX_WAITING = 100  # a dialog that is dismissed sends no answer, so the list needs a limit
@@ -19,11 +19,16 @@ def replace(draft: Draft, old: Request, new: Request | None) -> None:
 
 
 def lapse(draft: Draft) -> None:
-    """Close the requests that have expired, and the oldest if too many wait."""
+    """Close the requests that have expired or are outdated, and the oldest if too many wait."""
     requests, now = draft.snapshot.requests, draft.context.now
+    offered = [terms(approval) for approval in draft.spec.approvals.values()]
     for index, request in enumerate(requests):
         if request.has_expired(now):
             why = "has expired"
+        elif (
+            request.trigger.startswith("call.") and request.about.rpartition(" ")[0] not in offered
+        ):
+            why = "was closed, because the spec now asks for another approval"
         elif index < len(requests) - MAX_WAITING:
             why = f"was closed unanswered, because more than {MAX_WAITING} were waiting"
         else:

@@ -43,6 +43,7 @@ class Runtime[C: Context]:
     reported: ClassVar[frozenset[str]] = frozenset()  # triggers that only the domain may fire
     slow: ClassVar[frozenset[str]] = frozenset()  # actions that can take as long as work
     brief: ClassVar[frozenset[str]] = frozenset()  # work that even a prompt may wait for
+    is_supervised: ClassVar[bool] = False  # an operator sees what a new spec does to the state
     moves: ClassVar[str] = "tools"  # how the agent fires a trigger, unless an event says
     mend_state: ClassVar[str] = (
         "Nothing was changed; it carries on under a spec that has its state."

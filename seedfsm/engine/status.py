@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict, cast
 
-from seedfsm.core.state import Record
+from seedfsm.core.state import Record, pending_work
 from seedfsm.engine import teach
 from seedfsm.engine.decision import Draft
 from seedfsm.engine.moves import offers
@@ -13,6 +13,8 @@ class Status(TypedDict):
     """What `seedfsm status --json` prints. Only a coding spec has the last three keys."""
 
     machines: Record
+    budgets: Record  # each int variable
+    work: str | None  # that has begun and not ended
     job: Record | None
     jobs: list[Record]
     situation: list[str]
@@ -30,6 +32,8 @@ def status(draft: Draft) -> Status:
     jobs = {id_: _job(spec, record) for id_, record in state.jobs.items()}
     generic = Status(
         machines={name: state[name] for name, each in spec.machines.items() if not each.per_job},
+        budgets={key: state[key] for key in _ints(spec)},
+        work=pending_work(spec, state),
         job=jobs.get(str(state["job"])),
         jobs=list(jobs.values()),
         situation=teach.situation(spec, state, facts),
@@ -48,3 +52,10 @@ def _job(spec: Spec, record: Record) -> Record:
         if machine.per_job and machine.table.true_in
     }
     return {**record, **flags}
+
+
+def _ints(spec: Spec) -> list[str]:
+    machines = (machine for machine in spec.machines.values() if not machine.per_job)
+    return [
+        key for each in machines for key, type_ in each.variables.items() if type_.kind == "int"
+    ]

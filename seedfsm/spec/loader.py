@@ -61,6 +61,8 @@ def load_spec(
 def as_spec(source: SpecSource) -> Spec:
     if not isinstance(source, Spec | str | os.PathLike):
         raise InputError(f"a spec is a bundled name, a TOML file or a Spec, not {source!r:.60}")
+    if isinstance(source, str) and "://" in source:  # not shown, since it may hold a password
+        raise InputError("a spec is a bundled name or a TOML file, not a URL")
     return source if isinstance(source, Spec) else load_spec(source)
 
 

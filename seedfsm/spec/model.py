@@ -158,6 +158,7 @@ class Document:
     data: Mapping[str, str] = field(factory=dict)
     memory: Mapping[str, tuple[MemoryTable, ...]] = field(factory=dict)
     approvals: Mapping[str, ApprovalTable] = field(factory=dict)
+    renamed: Mapping[str, str] = field(factory=dict)
 
 
 @frozen

@@ -19,7 +19,7 @@ from seedfsm.spec.model import (
     Trigger,
     Voice,
 )
-from seedfsm.spec.problems import Key, Problems
+from seedfsm.spec.problems import Key, Problems, unknown
 from seedfsm.spec.resolve_data import DataResolver
 from seedfsm.spec.resolved import (
     Actor,
@@ -94,6 +94,12 @@ class Resolver:
                 self.problems.report(
                     ("settings", setting), f"expected a number above 0, found {value!r}"
                 )
+        stored = [key for each in self.machines.values() for key in (each.name, *each.variables)]
+        for old, new in self.document.renamed.items():
+            if old in stored:
+                self.problems.report(("renamed", old), "is still the name of a machine or variable")
+            elif new and new not in stored:
+                self.problems.report(("renamed", old), unknown("machine or variable", new, stored))
         data = DataResolver(self.document, self.problems, self.used)
         events = {name: self._event(name, *rest) for name, rest in self.triggers.items()}
         return Spec(

@@ -1,11 +1,13 @@
 """Calls, results, memory and approvals, through the `Governor`."""
 
+import asyncio
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from seedfsm import Call, Governor, Result, SQLiteStore
+from seedfsm import Call, Governor, InputError, Result, SQLiteStore
 from seedfsm.engine.calls import MAX_AWAITED
 from tests.engine.desk import DESK, Clock, desk, findings, refund, use
 from tests.spec.files import load
@@ -219,3 +221,51 @@ def test_a_result_that_a_row_cannot_read_is_reported():
     verdict = governor.handle(Result("u1", call=Call("find_user", {})))
     assert verdict and "large could not be computed from result.find_user" in verdict.to_operator
     assert list(governor.journal())[-1]["evidence"] == {"missing": ["large"]}
+
+
+@pytest.mark.parametrize(("old", "new"), [("refunds", "payouts"), ("made", "paid")])
+def test_a_rename_refills_no_budget(old, new):
+    governor = desk()
+    assert all(governor.handle(refund(1)) for _ in range(3))
+    renamed = DESK.replace(old, new)
+    with pytest.raises(InputError, match=r"would start \S+ afresh"):
+        Governor(load(renamed), governor.store).handle(refund(1))
+    pair = "refunds = 'payouts'" if old == "refunds" else "'refunds.made' = 'refunds.paid'"
+    later = Governor(load(f"{renamed}[renamed]\n{pair}"), governor.store)
+    assert "< 3" in later.handle(refund(1)).cause and findings(later) == []
+    assert list(later.status()["budgets"].values()) == [3]
+
+
+def test_a_spec_may_add_or_drop_a_machine():
+    governor = desk()
+    assert Governor(load(FREEZE), governor.store).handle(refund(1))
+    assert governor.handle(refund(1)) and governor.state["refunds.made"] == 2
+
+
+def test_a_request_under_other_terms_is_closed_and_not_approved():
+    governor = desk()
+    request = governor.handle(refund(500)).request
+    verdict = Governor(load(TWO_PEOPLE), governor.store).resolve(
+        request.id, "Approve", "supervisor"
+    )
+    assert not verdict and "another approval" in verdict.to_operator and not governor.requests
+
+
+def test_a_call_that_is_cancelled_while_it_waits_spends_nothing():
+    governor = desk()
+    approved(governor, refund(500))
+    inside, go = threading.Event(), threading.Event()
+
+    def hold(ledger):
+        inside.set(), go.wait(10)
+        return ledger, []
+
+    async def main():
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(governor.ahandle(refund(500)), 0.05)
+
+    (holder := threading.Thread(target=governor.store.update, args=[hold])).start()
+    inside.wait(10), asyncio.run(main()), go.set(), holder.join()
+    for thread in threading.enumerate():
+        thread.join(10) if thread.name.startswith("seedfsm_") else None
+    assert governor.state["refunds.made"] == 0 and governor.handle(refund(500))
