@@ -21,7 +21,7 @@ _GIT = ("git", "--literal-pathspecs", "--no-optional-locks")
 _FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
-class _Entry(NamedTuple):
+class _TreeItem(NamedTuple):
     path: str
     tag: str
     mode: str
@@ -215,10 +215,10 @@ class Git:
             (at, type(self)(self.root / at, self.environ), inner) for at, inner in groups.items()
         ]
 
-    def _index(self, paths: Iterable[str]) -> Iterator[_Entry]:
+    def _index(self, paths: Iterable[str]) -> Iterator[_TreeItem]:
         for line in split(self._run("ls-files", "-z", "-v", "--stage", "--", *paths)):
             about, _, path = line.partition("\t")
-            yield _Entry(path, *about.split())
+            yield _TreeItem(path, *about.split())
 
     def own_files(self, *names: str) -> list[Path]:
         """Where git keeps these files of its own."""
