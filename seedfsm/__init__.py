@@ -37,7 +37,7 @@ lazy from seedfsm.spec.problems import SpecError
 lazy from seedfsm.spec.resolved import Spec
 lazy from seedfsm.store import MemoryStore, SQLiteStore, Store
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Answer",

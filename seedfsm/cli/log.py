@@ -136,6 +136,8 @@ def _line(entry: Entry) -> str:
     evidence = entry.get("evidence", {})
     if evidence.get("by"):
         notes.append(f"by {evidence['by']}")
+    if paths := evidence.get("paths"):
+        notes.append(paths[0] + f" and {counted(len(paths) - 1, 'other file')}" * (len(paths) > 1))
     if requests := evidence.get("requests"):
         notes.append(f"request {' and '.join(map(str, requests))}")
     if commands := evidence.get("commands"):

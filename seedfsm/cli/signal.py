@@ -4,7 +4,6 @@ It needs no terminal, so a script can run it, but it refuses to run inside an ag
 """
 
 import argparse
-import re
 import sys
 
 from attrs import asdict, evolve
@@ -13,6 +12,7 @@ from seedfsm.cli import service
 from seedfsm.cli.common import current_project, print_json, print_progress, print_verdict
 from seedfsm.cli.operator import is_under_an_agent
 from seedfsm.core.text import printable
+from seedfsm.engine.arguments import parse_value
 from seedfsm.engine.events import Signal
 from seedfsm.engine.governor import Governor
 from seedfsm.errors import InputError
@@ -67,14 +67,6 @@ def _facts(spec: Spec, words: list[str]) -> dict[str, Value]:
             raise InputError(unknown("fact", name, spec.facts))
         if name in facts:
             raise InputError(f"the fact {name!r} is given twice")
-        facts[name] = _value(spec.facts[name].kind, text)
+        type_ = spec.facts[name]
+        facts[name] = text if type_.kind == "text" else parse_value(name, type_, text)
     return facts
-
-
-def _value(kind: str, text: str) -> Value:
-    """Text that does not fit the type stays text, which the governor refuses by name."""
-    if kind == "bool" and text.lower() in ("true", "false"):
-        return text.lower() == "true"
-    if kind in ("int", "count") and re.fullmatch(r"-?[0-9]{1,18}", text):
-        return int(text)
-    return text

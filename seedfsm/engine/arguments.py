@@ -49,9 +49,10 @@ def parse_value(fact: str, type_: Type, text: str) -> Value:
         if not (text.removeprefix("-").isdecimal() and len(text) < 20):
             raise InputError(f"{fact} must be a whole number, not {text!r:.60}")
         return int(text)
-    if type_.kind == "bool" or type_.choices:
-        choices = list(type_.choices) or ["true", "false"]
-        if text not in choices:
-            raise InputError(unknown(fact, text, choices))
-        return text if type_.choices else text == "true"
+    if type_.kind == "bool":
+        if text.lower() not in ("true", "false"):
+            raise InputError(f"{fact} must be true or false, not {text!r:.60}")
+        return text.lower() == "true"
+    if type_.choices and text not in type_.choices:
+        raise InputError(unknown(fact, text, type_.choices))
     return title(text) if type_.kind == "text" else text

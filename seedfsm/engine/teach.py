@@ -109,7 +109,7 @@ def explain(
 ) -> str:
     """A refusal in three parts."""
     lesson = lesson_for(spec, event, refusal)
-    details = {"event": event, "cause": refusal.name, **details}
+    details = {"event": event, "tool": event, "cause": refusal.name, **details}
     routes = suggestions(spec, state, event, refusal, facts)
     advice = fill(lesson.do, spec, state, details)
     if not advice and not routes:

@@ -57,6 +57,7 @@ def test_the_log_shows_what_happened_and_json_stays_whole(project, cli):
     assert {"advance", "ask.unlock_plugin", "unlock_plugin", "tests_failed", "sealed"} <= {*events}
     assert events.count("write.code") == 1 and not {"done", "spec", "run.read_only"} & {*events}
     assert "phase → observe" in log and "1 test command, 1 failed" in log
+    assert any("sealed" in line and HOOK in line for line in log.splitlines())
     assert f"commit {project.git('rev-parse', 'HEAD')[:10]}" in log
 
     everything = [entry["event"] for entry in project.journal]
@@ -160,7 +161,7 @@ def test_a_signal_takes_typed_facts(bank, cli):
     for facts, status, words in [
         ("reason=fraud level=3", 1, "give urgent=VALUE"),
         ("reason=holiday urgent=true level=3", 1, "freeze"),
-        ("reason=fraud urgent=yes level=3", 2, "True or False"),
+        ("reason=fraud urgent=yes level=3", 2, "true or false"),
         ("reason=fraud urgent=true level=9", 2, "level"),
         ("reasn=fraud", 2, "the nearest is 'reason'"),
         ("fraud", 2, "FACT=VALUE"),

@@ -10,6 +10,7 @@ import pytest
 from seedfsm import Call, Governor, InputError, Result, SQLiteStore
 from seedfsm.engine.calls import MAX_AWAITED
 from tests.engine.desk import DESK, Clock, desk, findings, refund, use
+from tests.examples.policies import path
 from tests.spec.files import load
 
 TWO_PEOPLE = DESK.replace('role    = "supervisor"', "people = 2")
@@ -269,3 +270,8 @@ def test_a_call_that_is_cancelled_while_it_waits_spends_nothing():
     for thread in threading.enumerate():
         thread.join(10) if thread.name.startswith("seedfsm_") else None
     assert governor.state["refunds.made"] == 0 and governor.handle(refund(500))
+
+
+def test_words_written_for_a_tool_name_a_refused_trigger():
+    reason = Governor(path("deploy")).signal("allow_retries").reason
+    assert "WHY: allow_retries is not allowed now." in reason
