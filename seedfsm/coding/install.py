@@ -166,15 +166,16 @@ def draft_spec(
     files = {name: data for name, data in files.items() if not (folder / name).exists()}
 
     def read(path: Path) -> bytes | None:
-        if not path.is_relative_to(folder):
+        if not path.is_relative_to(SPEC_DIRECTORY):
             raise InputError(f"{path}: a project's spec must consist of files in {SPEC_DIRECTORY}/")
-        return files.get(path.relative_to(folder).as_posix()) or sources.read_file(path)
+        name = path.relative_to(SPEC_DIRECTORY).as_posix()
+        return files.get(name) or sources.read_file(folder / name)
 
-    spec = load_spec(site.root / SPEC_FILE, read=read)
-    written = read(site.root / SPEC_FILE) or b""
+    spec = load_spec(Path(SPEC_FILE), read=read)
+    written = read(Path(SPEC_FILE)) or b""
     if amended := _amended(Atlas(spec, site.places(environ)), Git(site.root, environ), written):
         files["spec.toml"] = amended
-        spec = load_spec(site.root / SPEC_FILE, read=read)
+        spec = load_spec(Path(SPEC_FILE), read=read)
     # A bundled spec was verified before its release; exploring it again would only cost time.
     if exists or source not in sources.bundled():
         vet(spec, site)

@@ -22,7 +22,6 @@ class Rules:
         self._site, self._vault = site, vault
         self._in_force = functools.lru_cache(maxsize=4)(self._lay_out)
         self._places = functools.lru_cache(maxsize=4)(lambda homes, _: site.places(dict(homes)))
-        self._loaded = functools.lru_cache(maxsize=4)(lambda files, _: self.load(dict(files)))
 
     def in_force(self, seal: str, environ: Mapping[str, str]) -> Atlas:
         try:
@@ -55,7 +54,7 @@ class Rules:
     def _lay_out(self, seal: str, voice: object, places: Places) -> Atlas:
         files = inside(self._vault.files(seal), SPEC_DIRECTORY)
         try:
-            return _atlas(self._loaded(tuple(files.items()), voice), places)
+            return _atlas(self.load(files), places)
         except SpecError as error:
             raise StoreError(
                 f"The sealed spec no longer loads: {error}\n"

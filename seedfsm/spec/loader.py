@@ -1,11 +1,12 @@
 """Loading a spec, with the invariants and the voice that lie beside it."""
 
 import os
+from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from seedfsm.errors import InputError
 from seedfsm.spec import soundness, sources
@@ -22,6 +23,25 @@ from seedfsm.spec.voice import with_voice
 SpecSource = Spec | str | os.PathLike[str]
 
 
+@frozen
+class _Loaded:
+    """A spec with the bytes that it came from. Reading them again costs far less than loading."""
+
+    source: str | os.PathLike[str]
+    stored: bool
+    files: Mapping[Path, bytes | None]
+    spec: Spec
+
+    def is_current(self, read: Reader) -> bool:
+        try:
+            return all(read(path) == data for path, data in self.files.items())
+        except OSError:  # which loading will explain
+            return False
+
+
+_recent = deque[_Loaded](maxlen=16)
+
+
 def load_spec(
     source: str | os.PathLike[str] = "seed", *, read: Reader = read_file, stored: bool = False
 ) -> Spec:
@@ -31,6 +51,17 @@ def load_spec(
     `stored` is for rules that a project has sealed: they are in force, so they load even if they
     fail the checks in `soundness.py`, which 0.1.0 did not make.
     """
+    for recent in tuple(_recent):
+        if recent.source == source and recent.stored == stored and recent.is_current(read):
+            return recent.spec
+    files: dict[Path, bytes | None] = {}
+    spec = _load(source, lambda path: files.setdefault(path, read(path)), stored)
+    if not spec.voice_problems:  # a voice that could not be read is missing from `files`
+        _recent.appendleft(_Loaded(source, stored, files, spec))
+    return spec
+
+
+def _load(source: str | os.PathLike[str], read: Reader, stored: bool) -> Spec:
     file = File(Path(source), read)
     if isinstance(source, str) and source in sources.bundled():
         file = File.find(source, file)

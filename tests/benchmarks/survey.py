@@ -1,9 +1,8 @@
 """Every other command and call, once on a large input and once on a small one."""
 
-import functools
 import json
 
-from seedfsm import Fire, Prompt, Run, Stop, Write, load_spec
+from seedfsm import Fire, Prompt, Run, Stop, Write
 from tests.benchmarks.commands import SEEDFSM
 from tests.benchmarks.projects import project
 from tests.benchmarks.timing import Row, medians, milliseconds, process
@@ -29,8 +28,6 @@ def rows():
         for words in ON_A_SPEC:
             took = (_once(small, words.format(spec)) for spec in ("seed", "tdd"))
             yield Row(f"`{words.split()[0]}`, seed against tdd", *took, "ms")
-    took = medians({spec: functools.partial(load_spec, spec) for spec in ("seed", "tdd")}, 5)
-    yield Row("`load_spec`, seed against tdd", *took.values(), "ms")
 
 
 def _calls(repo):

@@ -177,3 +177,18 @@ def test_an_error_survives_the_trip_between_processes():
         load("gaurds = {}")
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (copy.problems, str(copy)) == (caught.value.problems, str(caught.value))
+
+
+def test_a_spec_is_loaded_again_only_when_one_of_its_files_has_changed(tmp_path):
+    (tmp_path / "parent.toml").write_text(DOOR)
+    (path := tmp_path / "spec.toml").write_text('extends = "parent.toml"')
+    first = load_spec(path)
+    assert load_spec(path) is first
+
+    (tmp_path / "parent.toml").write_text(DOOR + '\n[machines.lamp]\nstates = ["off"]\n')
+    assert "lamp" in load_spec(path).machines and "lamp" not in first.machines
+    (tmp_path / "voice.toml").write_text('refusals.default.why = "No."')
+    assert load_spec(path).voice.refusals["default"].why == "No."
+    (tmp_path / "parent.toml").unlink()
+    with pytest.raises(SpecError, match="no such file"):
+        load_spec(path)
