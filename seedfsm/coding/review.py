@@ -161,8 +161,10 @@ class _Branch:
     def _makers(self, path: str, plugin: str | None) -> Iterator[BranchCommit]:
         """The branch's commits to a file. A merge counts only if it does more than merge."""
         flags = ("-z", "--reverse", "--no-show-signature", f"--format=%H %P%n{_TRAILERS}%n%s")
+        # By default git leaves out a merge that keeps one side's version, and all of the other.
+        every = ("--no-follow", "--full-history")
         span = (self._head, f"^{self._fork}", "--", path)
-        for entry in split(self._git._run("log", "--no-follow", *flags, *span)):
+        for entry in split(self._git._run("log", *every, *flags, *span)):
             ids, trailers, subject = entry.split("\n", 2)
             commit, *parents = ids.split()
             if len(parents) == 2:

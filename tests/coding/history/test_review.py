@@ -48,6 +48,15 @@ def test_a_close_and_a_plain_commit_are_told_apart(team, review):
     assert "only a claim" in text and "the evidence" in text and "<b>" not in text
 
 
+def test_a_merge_that_drops_a_change_is_named_and_a_plain_one_is_not(team, review):
+    team.publish(1, "fix")
+    own = "git commit -q --allow-empty -m Own"
+    team.theirs.shell(f"git switch -c back @~ && {own} && git merge -s ours main -m Drop")
+    team.theirs.shell(f"git switch -c side main~ && {own}2 && git switch back && git merge side")
+    [change] = review("--json")[1]["changes"]
+    assert [(each["subject"], each["claims"]) for each in change["commits"]] == [("Drop", None)]
+
+
 def test_a_trailer_does_not_stand_in_for_the_tests(team, review):
     team.theirs.put(HOOK, "echo no\n")
     team.theirs.commit("Update plugin a\n\nSeedfsm-Lock: a 7")
