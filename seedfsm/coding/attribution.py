@@ -20,10 +20,12 @@ _DROPS_CHANGES = re.compile(r"reset:|.*\(abort\)")
 
 @define
 class Attribution:
-    """What is in neither `history` nor `operator` is the agent's, or it cannot be told whose."""
+    """What is in neither `history` nor `operator` is the agent's, or it cannot be told whose.
+    `beneath` is history too, but the disk holds something else, so a difference will remain."""
 
     history: dict[str, str | None] = field(factory=dict)
     operator: dict[str, str | None] = field(factory=dict)
+    beneath: dict[str, str | None] = field(factory=dict)
 
 
 def attribute(
@@ -96,9 +98,42 @@ def attribute(
         # The disk holds more than HEAD's change. The seal follows HEAD all the same, so that a
         # restore or a revert takes away only the rest.
         if is_history and head not in (lasts[path], old) and not judge.is_pending(path, old):
-            content = commits.checked_out(path)
-            result.history[path] = content and project.vault.add(*content)
+            result.beneath[path] = _entry(context, judge, tip, path)
     return result
+
+
+def passed_over(context: ProjectContext, judge: CommitJudge, compared: Differences) -> Attribution:
+    """The approved versions that HEAD has moved to, or past, without their reaching the disk, as
+    in `git reset --soft` or `git merge -s ours`. Once they are sealed, their loss is a difference
+    like any other, whichever branch the call began on."""
+    commits, since, seal = judge.commits, context.kept.head, context.project.seal
+    if not since or commits.head in (since, ""):
+        return Attribution()
+    sealed, roots = seal.files(context), context.atlas.guarded_roots()
+    before, now = commits.tree(since, roots), commits.tree(commits.head, roots)
+    changed = {
+        path
+        for path in before.keys() | now.keys()
+        if now.get(path) not in (before.get(path), sealed.get(path))
+        and context.atlas.is_guarded(path)
+    }.difference(compared.uncovered, compared.covered)
+    # A filter or a sparse checkout also makes the disk unlike HEAD, and git knows of those.
+    stayed = changed.intersection(context.project.git.dirty(*roots)) if changed else set()
+    sources = {
+        path: commits.head
+        for path in commits.versions(commits.head, stayed)
+        if judge.is_ahead(path, since, seal.version(sealed.get(path)))
+    }
+    blamed = [path for path in judge.findings.blamed_paths() if context.atlas.is_guarded(path)]
+    for path in judge.read_blamed(blamed, since):
+        if commit := judge.undone(path, since, seal.version(sealed.get(path))):
+            sources[path] = commit
+    return Attribution(beneath={p: _entry(context, judge, c, p) for p, c in sources.items()})
+
+
+def _entry(context: ProjectContext, judge: CommitJudge, commit: str, path: str) -> str | None:
+    content = judge.commits.checked_out(commit, path)
+    return content and context.project.vault.add(*content)
 
 
 def is_incoming(context: ProjectContext, judge: CommitJudge, breach: Changes) -> bool:

@@ -76,6 +76,12 @@ def _compare(context: ProjectContext) -> Iterator[Attempt]:
     found = project.seal.compare(context)
     is_news = moved or found.uncovered != known
     sealable: Changes = {}
+    for _ in range(2 if moved else 0):  # the rules, then the other files
+        with context.judge() as judge:
+            whose = attribution.passed_over(context, judge, found)
+        if not (yield from _offer(context, whose)):
+            break
+        found = project.seal.compare(context)
     # Each round seals under the rules that the last one left in force.
     while is_news and (found.uncovered or (moved and found.covered)):
         with context.judge() as judge:
@@ -113,7 +119,11 @@ def _offer(
     """Report what others changed, the rules by themselves. Returns whether any was sealed."""
     before = context.kept
     for is_rules in (True, False):
-        for fact, changes in (("from_history", whose.history), ("from_operator", whose.operator)):
+        for fact, changes in (
+            ("from_history", whose.history),
+            ("from_history", whose.beneath),
+            ("from_operator", whose.operator),
+        ):
             part = {
                 p: e for p, e in changes.items() if p.startswith(f"{SPEC_DIRECTORY}/") == is_rules
             }

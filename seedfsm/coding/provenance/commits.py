@@ -47,6 +47,7 @@ class Commits:
         self._blobs: dict[str, Version] = {"": ABSENT}
         self._entries: dict[tuple[str, str], str] = {}
         self._elsewhere: dict[str, dict[str, list[tuple[str, str]]]] = {}
+        self.parents = functools.cache(self._parents)
         self.base, self.ancestors = functools.cache(self._base), functools.cache(self._ancestors)
 
     @functools.cached_property
@@ -117,12 +118,15 @@ class Commits:
     def stashes(self) -> list[Commit]:
         return _commits(self._text(*_LOG, "-g", _FORMAT, "refs/stash", "--", ok=(0, 128)))
 
-    def checked_out(self, path: str) -> tuple[str, bytes] | None:
-        """The mode and bytes that a checkout of HEAD gives a file, through the user's filters."""
-        if not (entry := self.tree(self.head, [path]).get(path)):
+    def _parents(self, commit: str) -> list[str]:
+        return "".join(self._list([commit], (), "--no-walk", "--parents")).split()[1:]
+
+    def checked_out(self, commit: str, path: str) -> tuple[str, bytes] | None:
+        """The mode and bytes that a checkout gives a file, through the user's filters."""
+        if not (entry := self.tree(commit, [path]).get(path)):
             return None
         how = "blob" if entry.startswith(LINK) else "--filters"
-        return entry[:6], os.fsencode(self._text("cat-file", how, f"{self.head}:./{path}"))
+        return entry[:6], os.fsencode(self._text("cat-file", how, f"{commit}:./{path}"))
 
     def last_move(self) -> str:
         """What HEAD's reflog says of it."""

@@ -48,9 +48,12 @@ def marks(old: Version, new: Version) -> Marks:
 
 
 def includes(whole: Marks, edit: Marks) -> bool:
+    return bool(edit) and telling(edit) <= whole
+
+
+def telling(edit: Marks) -> Marks:
     """What an edit adds is enough to know it by: a squash may hide what it removed."""
-    telling = {mark for mark in edit if mark.startswith("+")} or edit
-    return bool(telling) and telling <= whole
+    return {mark for mark in edit if mark.startswith("+")} or edit
 
 
 def overlaps(whole: Marks, edit: Marks) -> bool:

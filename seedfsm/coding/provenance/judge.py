@@ -24,6 +24,7 @@ from seedfsm.coding.provenance.edits import (
     is_alike,
     marks,
     overlaps,
+    telling,
 )
 from seedfsm.coding.provenance.record import Findings, Pending, Unapproved
 from seedfsm.coding.surfaces import Atlas
@@ -99,6 +100,47 @@ class CommitJudge:
             for edit in self._leading_to(tip, path)
         )
 
+    def read_blamed(self, paths: Collection[str], since: str) -> list[str]:
+        """Those of the files to which HEAD has gained an unapproved edit since then. What `undone`
+        will ask for, one by one, is fetched at once."""
+        commits, gained = self.commits, dict[str, list[str]]()
+        for path in paths:
+            for edit in self._leading_to(commits.head, path):
+                if edit not in self._leading_to(since, path):
+                    gained.setdefault(edit.commit, []).append(path)
+        for commit, changed in gained.items():
+            for parent in commits.parents(commit):
+                for each in (commits.head, parent, commits.base(since, parent)):
+                    commits.versions(each, changed)
+        return sorted(set().union(*gained.values()))
+
+    def undone(self, path: str, since: str, sealed: Version) -> str | None:
+        """The commit whose approved change an unapproved one has undone, on HEAD's way from
+        `since`. The seal never had that change, so no comparison with it shows the loss."""
+        commits, earlier = self.commits, self._leading_to(since, path)
+        for edit in self._leading_to(commits.head, path):
+            for parent in commits.parents(edit.commit) if edit not in earlier else ():
+                had, fork = commits.at(parent, path), commits.at(commits.base(since, parent), path)
+                lost = edit.marks & marks(had, commits.at(commits.head, path))
+                if (
+                    lost & telling(edit.marks)
+                    and lost & marks(had, sealed) & marks(had, fork)
+                    and not self.is_tainted(path, parent, sealed, had)
+                ):
+                    return parent
+        return None
+
+    def is_ahead(self, path: str, since: str, sealed: Version) -> bool:
+        """Whether HEAD has gained an approved change since then that the sealed version lacks."""
+        commits, tip = self.commits, self.commits.head
+        head, fork = commits.at(tip, path), commits.at(commits.base(since, tip), path)
+        return not (
+            any(is_alike(self.atlas, path, other, head) for other in (sealed, fork))
+            or self.is_tainted(path, tip, sealed, head)
+            or self.copies_pending(path, tip, sealed)
+            or self.copies_commit(path, tip, sealed)
+        )
+
     def copies_unapproved(self, path: str, whole: Marks, result: Version) -> list[Unapproved]:
         edits = self.findings.unapproved(path) if whole else ()
         return [e for e in edits if e.result == digest(result) or includes(whole, e.marks)]
@@ -121,12 +163,16 @@ class CommitJudge:
 
     def brings_others_work(self, path: str, since: str, sealed: Version) -> bool:
         """Whether HEAD has changed a file in a way that is neither sealed nor unapproved."""
-        tip = self.commits.head
-        old, new = self.commits.at(since, path), self.commits.at(tip, path)
-        if new in (old, sealed):
+        at, edits = self.commits.at, self._leading_to(self.commits.head, path)
+        new = at(self.commits.head, path)
+        unexplained = marks(sealed, new) - set().union(*(edit.marks for edit in edits))
+        if not unexplained:
             return False
-        explained = (edit.marks for edit in self._leading_to(tip, path))
-        return bool((marks(old, new) & marks(sealed, new)) - set().union(*explained))
+        # The seal may be at one side of a merge, and so lack the other side's work.
+        sides = (self.commits.parents(edit.commit) for edit in edits)
+        return bool(unexplained & marks(at(since, path), new)) or any(
+            at(side, path) == sealed for both in sides if len(both) > 1 for side in both
+        )
 
     def is_pending(self, path: str, sealed: Version) -> bool:
         """Whether a sealed version has yet to be committed, even as part of a later one."""
@@ -210,9 +256,11 @@ class CommitJudge:
             return
         if not own and any(new == at(parent, path) for parent in commit.parents):
             return  # it settles a conflict by keeping the side that has all of both
+        # A merge that holds just one of the other side's commits has dropped the rest.
+        may_be_copy = new != old and (not others or commit in self.commits.stashes)
         if not (
             self.copies_pending(path, first, new)
-            or (new != old and self.copies_commit(path, first, new, commit.id))
+            or (may_be_copy and self.copies_commit(path, first, new, commit.id))
         ):
             self.findings.blame(path, Unapproved(commit.id, digest(new), own))
 

@@ -82,6 +82,11 @@ class Findings:
         rows = self._execute(asked, [_key(path)])
         return [Unapproved(commit, result, set(marks.split())) for commit, result, marks in rows]
 
+    def blamed_paths(self) -> list[str]:
+        """The files to which some commit makes an unapproved edit."""
+        rows = self._execute("SELECT DISTINCT path FROM unapproved WHERE made_in != ''")
+        return [path.decode(errors="surrogateescape") for (path,) in rows]
+
     def blame(self, path: str, edit: Unapproved) -> None:
         row = _key(path), edit.commit, edit.result, " ".join(edit.marks)
         self._execute("REPLACE INTO unapproved VALUES (?, ?, ?, ?)", row)

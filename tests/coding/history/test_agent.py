@@ -138,6 +138,55 @@ def test_putting_back_an_old_version(ours, undo):
     assert ours.breach == [HOOK] and ours.sealed() == hook(s1="fix")
 
 
+OWN = "git commit -q --allow-empty -m Own"
+
+
+@pytest.mark.parametrize("split", [True, False])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [OWN, "git merge -s ours main"],
+        [OWN, "git merge -s ours main && git switch main && git merge back"],
+        [OWN, f"git merge --no-commit main && git checkout HEAD -- {HOOK}", "git commit -m M"],
+        ["git reset --soft main"],
+        ["git reset --soft main", "git commit -m Back"],
+        ["git reset --soft main && git commit -m Back"],
+        ["git reset main", "git commit -am Back"],
+    ],
+)
+def test_an_old_version_that_is_brought_along_from_an_old_branch(team, steps, split):
+    ours, steps = team.ours, ["git switch -c back HEAD~", *steps]
+    team.publish(1, "fix")
+    ours.call("git pull -q")
+    for step in steps if split else [" && ".join(steps)]:
+        ours.call("git merge main", step)  # a command that a breach admits
+    assert ours.breach == [HOOK] and ours.sealed() == hook(s1="fix")
+    assert ours.fire("restore") and ours.text(HOOK) == hook(s1="fix")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["git merge -s ours origin/main"],
+        ["git merge -X ours origin/main"],
+        ["git merge origin/main", "git checkout --ours .", "git commit -am Merge"],
+    ],
+)
+def test_a_merge_that_drops_the_other_side_of_a_conflict(team, steps):
+    ours = team.ours
+    ours.land(1, "mine")
+    team.publish(1, "theirs")
+    team.publish(4, "more")
+    for step in ("git fetch -q", *steps):
+        ours.call("git merge origin/main", step)
+    assert ours.breach == [HOOK] and ours.fire("restore").cause == "restorable"
+    ours.unlock()
+    assert ours.fire("close_lock")
+    ours.call("git switch -q --detach before-init")
+    ours.call("git switch -q main")
+    assert ours.breach == [] and "mine" in ours.sealed()
+
+
 def test_a_revert_is_not_cleared_by_a_visit_to_an_old_branch(ours):
     ours.land(1, "fix")
     ours.script("git switch -qc undo && git revert --no-edit HEAD && git switch -q main")

@@ -27,6 +27,7 @@ def edit_between_turns(ours, slot, word):
         "git fetch -q && git push -q origin origin/main:refs/heads/copy && git merge origin/main",
         "git fetch -q && git fetch -q origin before-init:refs/tags/x; git merge origin/main",
         "git fetch -q && git cherry-pick origin/main",
+        "git fetch -q && git format-patch -1 --stdout origin/main | git am",
         "git fetch -q && git merge --no-ff --no-commit origin/main",
         "git fetch -q && git merge --squash origin/main && git commit -qm Squash",
     ],
