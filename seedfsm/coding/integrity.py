@@ -6,7 +6,7 @@ from typing import Any
 from seedfsm.coding import calls, ceremony, worktrees
 from seedfsm.coding.context import ProjectContext
 from seedfsm.coding.files import Changes, inside, overlay
-from seedfsm.coding.seal import Differences, without_lost_rules
+from seedfsm.coding.seal import Differences
 from seedfsm.coding.site import SPEC_DIRECTORY, SPEC_FILE
 from seedfsm.coding.vetting import vet
 from seedfsm.core.state import adapt, pending_work
@@ -15,7 +15,7 @@ from seedfsm.engine import events
 from seedfsm.engine.runtime import Attempt, Moment
 from seedfsm.errors import InputError
 from seedfsm.spec.terms import Value
-lazy from seedfsm.coding import attribution, disagreement
+lazy from seedfsm.coding import acceptance, attribution, disagreement
 
 _NOBODY = {"from_history": False, "from_operator": False}
 
@@ -157,17 +157,11 @@ def _note(context: ProjectContext, found: Differences, sealable: Changes, refs: 
         )
 
 
-def _sealable(context: ProjectContext) -> Changes:
-    """The breach, as it would be sealed."""
-    breach = context.kept.breach
-    return without_lost_rules(breach) if breach.get(SPEC_FILE, "") is None else breach
-
-
 def spec_sound(context: ProjectContext) -> bool:
     """Judges the spec that the seal would hold next, so that no unverified mixture can form."""
     project = context.project
     sealed = project.seal.files(context)
-    coming = overlay(sealed, _sealable(context))
+    coming = overlay(sealed, acceptance.sealable(context.kept.breach))
     if not context.kept.breach:
         coming = overlay(coming, ceremony.seal_after_lock(context))
     try:
@@ -189,7 +183,8 @@ def breached(context: ProjectContext) -> bool:
 
 
 def seal_breach(context: ProjectContext) -> None:
-    seal, changes = context.project.seal, _sealable(context)
+    seal, changes = context.project.seal, acceptance.sealable(context.kept.breach)
+    acceptance.check(context, changes)
     if changes is not context.kept.breach:
         context.keep(rules_away=True)
     if context.facts["from_history"]:
