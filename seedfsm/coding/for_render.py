@@ -1,18 +1,22 @@
 """The coding domain's sentences and tables, for the diagrams and the review page."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import bracex
+from attrs import evolve
 
 from seedfsm.coding import tables as coding
+from seedfsm.coding.for_check.samples import relocated
 from seedfsm.coding.programs import Program
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.core.state import Record
 from seedfsm.core.text import listing
+from seedfsm.render.conditions import FALSE, requirement
 from seedfsm.render.domain import Chapter, Deed, Phrases
 from seedfsm.render.formats import Table, tabled
 from seedfsm.render.prose import series, spaced
+from seedfsm.spec.loader import load_spec
 from seedfsm.spec.resolved import Spec
 
 PERMIT_TABLES = {"write": ("writes", "What may be written", "surface")}
@@ -28,6 +32,20 @@ PHRASES: Phrases = {
     "spec_sound": ("the spec on disk is sound", "the spec on disk is unsound"),
     "from_operator": ("the operator made the change", "the operator did not make the change"),
     "from_history": ("the change came with git history", "the change did not come with history"),
+    "incoming": (
+        "restoring would undo someone else's commit",
+        "restoring would undo nobody else's commit",
+    ),
+    "breached": (
+        "the breach concerns the plugin, if one is named",
+        "the breach does not concern the plugin",
+    ),
+    "is_mapped": ("the spec says what the tool does", "the spec does not say what the tool does"),
+    "has_diff": ("the change can be shown", "the change cannot be shown"),
+}
+NOUNS = {
+    "words": "the length in words of the plugin's history",
+    "drift": "the number of the plugin's commits since its history was updated",
 }
 
 # A reviewer asks about these whether or not the spec guards them.
@@ -60,7 +78,8 @@ _Kind = tuple[str, tuple[str, ...]]  # a surface, and the families to which the 
 
 def chapters(spec: Spec) -> Iterator[Chapter]:
     document, atlas = coding.tables(spec), Atlas(spec)
-    writes = list(_writes(atlas))
+    seed = load_spec("seed")
+    writes = [*_strays(spec, seed), *_writes(atlas, seed)]
     unwatched = tuple(each for group in document.layout.unwatched.values() for each in group)
     yield Chapter(
         "Its own hooks and rules",
@@ -89,10 +108,44 @@ def chapters(spec: Spec) -> Iterator[Chapter]:
     yield Chapter("Sessions", "", tuple(sessions))
 
 
-def _writes(atlas: Atlas) -> Iterator[Deed]:
+def _strays(spec: Spec, seed: Spec) -> Iterator[Deed]:
+    """Files that `seed` keeps from the agent, and that this spec takes for an unguarded kind.
+
+    The spec cannot be asked what its plugins' code is, since its author may have redefined that.
+    """
+    usual, own = coding.tables(seed), coding.tables(spec)
+    strays: dict[str, dict[str, None]] = defaultdict(dict)
+    with_own_plugins = evolve(spec, document=evolve(own, surfaces=usual.surfaces))
+    is_same = (own.plugins, own.layout) == (usual.plugins, usual.layout)
+    before, after = _guarded_surfaces(seed), _guarded_surfaces(spec)
+    for was, now in (
+        *relocated(seed, spec),
+        *(() if is_same else relocated(with_own_plugins, spec)),
+    ):
+        if was.surface in before and now.surface not in after:
+            strays[str(now.surface)][now.path] = None
+    for name, paths in strays.items():
+        first, *others = paths
+        facts = {fact: value for fact, value in _facts(spec, name).items() if fact != "plugin"}
+        covers = {f"They count as {_files(name)}. Further examples": tuple(others[:_NAMED])}
+        yield Deed(f"Change files such as {first}", f"write.{name}", facts, covers, True)
+
+
+def _guarded_surfaces(spec: Spec) -> set[str]:
+    """Those that are sealed, private or never written. Each of them has a deed already."""
+    return {
+        name
+        for name, surface in coding.tables(spec).surfaces.items()
+        if surface.sealed
+        or surface.private
+        or ((event := spec.events.get(f"write.{name}")) and requirement(spec, event) == FALSE)
+    }
+
+
+def _writes(atlas: Atlas, seed: Spec) -> Iterator[Deed]:
     spec, surfaces = atlas.spec, coding.tables(atlas.spec).surfaces
     guarded: dict[_Kind, list[str]] = defaultdict(list)
-    for shown, path in _guarded_paths(spec).items():
+    for shown, path in _guarded_paths(spec, seed).items():
         location = atlas.guarded(path)
         directory = location.plugin and atlas.directory(location.plugin)
         families = coding.tables(spec).layout.families.items()
@@ -100,8 +153,10 @@ def _writes(atlas: Atlas) -> Iterator[Deed]:
         guarded[str(location.surface), own].append(shown)
     for (name, own), paths in guarded.items():
         facts = {**_facts(spec, name), **dict.fromkeys(own, True)}
-        covers = {"All of": tuple(paths) if len(paths) > _NAMED else (), **_paths(spec, name)}
-        yield Deed(f"Change {listing(paths, _NAMED)}", f"write.{name}", facts, covers, True)
+        covers = {"The places": tuple(paths) if len(paths) > _NAMED else (), **_paths(spec, name)}
+        is_partial = name in surfaces and surfaces[name].sealed and bool(_exceptions(spec, name))
+        title = f"Change {listing(paths, _NAMED)}"
+        yield Deed(title, f"write.{name}", facts, covers, True, is_partial)
     for name in coding.tables(spec).permits.get("write", ()):
         if all(name != surface for surface, _ in guarded):
             sealed = name in surfaces and (surfaces[name].sealed or surfaces[name].private)
@@ -109,18 +164,28 @@ def _writes(atlas: Atlas) -> Iterator[Deed]:
             yield Deed(title, f"write.{name}", _facts(spec, name), _paths(spec, name), sealed)
 
 
-def _guarded_paths(spec: Spec) -> dict[str, str]:
-    """What the agent should not change unasked, each with the path of a file that stands for it."""
-    document = coding.tables(spec)
-    paths = {shown: shown + file for shown, file in _EXPECTED.items()}
+def _guarded_paths(spec: Spec, seed: Spec) -> dict[str, str]:
+    """What the agent should not change unasked, each with the path of a file that stands for it.
+
+    The project's own plugins come first, since a title names only a few.
+    """
+    document, usual = coding.tables(spec), coding.tables(seed).plugins
+    paths = _listed(each for name, each in document.plugins.items() if name not in usual)
+    paths |= {shown: shown + file for shown, file in _EXPECTED.items()}
     for folder in document.layout.plugins:
         paths.setdefault(f"{folder}/", f"{folder.replace('*', 'any')}/hook.sh")
-    for plugin in document.plugins.values():
+    paths |= _listed(document.plugins.values())
+    return paths | {path: path for path in document.harness_settings}
+
+
+def _listed(plugins: Iterable[coding.Plugin]) -> dict[str, str]:
+    paths = {}
+    for plugin in plugins:
         if plugin.directory:
-            paths.setdefault(f"{plugin.directory}/", f"{plugin.directory}/hook.sh")
+            paths[f"{plugin.directory}/"] = f"{plugin.directory}/hook.sh"
         paths |= {glob: _example(glob) for glob in plugin.files}
         paths |= {f"the front matter of {glob}": _example(glob) for glob in plugin.front_matter}
-    return paths | {path: path for path in document.harness_settings}
+    return paths
 
 
 def _example(glob: str) -> str:
@@ -146,20 +211,41 @@ def _paths(spec: Spec, name: str) -> Mapping[str, tuple[str, ...]]:
     document = coding.tables(spec)
     paths: dict[str, tuple[str, ...]] = defaultdict(tuple)
     surface = document.surfaces.get(name, coding.Surface(()))
+    is_whole = surface.sealed and "{plugin}/**" in surface.paths
+    if is_whole and (excepted := _exceptions(spec, name)):
+        paths["In each plugin, every file except"] = excepted
     for lead, globs in [("{}", surface.paths), ("{}, except", surface.except_)]:
         for anchor, _, pattern in (glob.partition("/") for glob in globs):
-            paths[lead.format(_ANCHORS.get(anchor, anchor))] += (
-                "every file" if pattern == "**" else pattern,
-            )
+            if not (is_whole and excepted and anchor == "{plugin}"):
+                paths[lead.format(_ANCHORS.get(anchor, anchor))] += (
+                    "every file of no earlier kind" if pattern == "**" else pattern,
+                )
     if copied := [each for each, its in document.surfaces.items() if its.in_worktree == name]:
         paths[f"Copies of {series(copied)} files in"] = document.layout.worktrees
     return paths
 
 
+def _exceptions(spec: Spec, name: str) -> tuple[str, ...]:
+    """The patterns that take files of a plugin from a surface: its `except`, and earlier ones."""
+    surfaces = coding.tables(spec).ordered_surfaces()
+    earlier = list(surfaces.values())[: list(surfaces).index(name)]
+    globs = (*surfaces[name].except_, *(glob for each in earlier for glob in each.paths))
+    return tuple(
+        dict.fromkeys(
+            pattern
+            for anchor, _, pattern in (glob.partition("/") for glob in globs)
+            if anchor == "{plugin}"
+            or (anchor in ("{root}", "{home}", "{above}") and pattern.startswith("**"))
+        )
+    )
+
+
 def _commands(spec: Spec) -> Chapter:
     document = coding.tables(spec)
     shell, classes = document.shell, defaultdict(list)
-    programs = {name: program for name in shell.programs if (program := shell.program(name))}
+    # The table also holds variables, and the names of our own modules for `python -m`.
+    names = (name for name in shell.programs if not name.startswith(("$", "seedfsm.")))
+    programs = {name: program for name in names if (program := shell.program(name))}
     for name, program in programs.items():
         for command, kind in _classes(name, program):
             classes[kind].append(command)

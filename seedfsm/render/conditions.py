@@ -117,8 +117,9 @@ def _joined(joint: _Joint, terms: Iterable[Term]) -> Term:
         rests = [[each for each in arm if each not in shared] for arm in arms]
         rest = [_joined(joint, [_joined(other, each) for each in rests])] if all(rests) else []
         return _joined(other, [*shared, *rest])
-    parts = [*_parts(joint, arm[0] if len(arm) == 1 else Logic(other, tuple(arm))) for arm in arms]
-    return given(Logic(joint, tuple(dict.fromkeys(parts))), {})
+    left = [*_parts(joint, arm[0] if len(arm) == 1 else Logic(other, tuple(arm))) for arm in arms]
+    # What is left of one part may settle another.
+    return given(Logic(joint, tuple(left)), {}) if left == parts else _joined(joint, left)
 
 
 def _parts(joint: _Joint, term: Term) -> list[Term]:
@@ -126,11 +127,14 @@ def _parts(joint: _Joint, term: Term) -> list[Term]:
 
 
 def requirement(spec: Spec, event: EventType) -> Term:
-    """The event's permit, and a row of each machine that names it. Interlocks come on top."""
+    """The event's permit, and a row of each machine that names it, other than a row whose effect
+    is a refusal. Interlocks come on top."""
     parts = [check.test for check in event.checks]
     for machine in spec.machines.values():
         if rows := machine.rows_for(event):
-            parts.append(_some_row(machine, event, rows))
+            kinds = spec.document.effects
+            granting = [r for r in rows if all(kinds.get(e) != "refusal" for e in r.table.do)]
+            parts.append(_some_row(machine, event, granting))
     return given(specialise(Logic("and", tuple(parts)), event.name, event.by), {})
 
 

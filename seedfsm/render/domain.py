@@ -25,6 +25,7 @@ class Deed:
     facts: Record = field(factory=dict)
     covers: Mapping[str, tuple[str, ...]] = field(factory=dict)
     guarded: bool = False
+    has_exceptions: bool = False  # which `covers` lists
 
 
 @frozen
@@ -41,6 +42,7 @@ class RenderPart(Protocol):
     """The module `for_render` of a domain."""
 
     PHRASES: Phrases
+    NOUNS: Mapping[str, str]  # for the facts that are numbers
     PERMIT_TABLES: Mapping[str, tuple[str, str, str]]  # by group: name, title and first column
 
     def chapters(self, spec: Spec) -> Iterable[Chapter]: ...
@@ -52,6 +54,7 @@ class RenderPart(Protocol):
 
 class _NoPart:
     PHRASES: Phrases = frozendict()
+    NOUNS: Mapping[str, str] = frozendict()
     PERMIT_TABLES: Mapping[str, tuple[str, str, str]] = frozendict()
 
     def chapters(self, spec: Spec) -> Iterable[Chapter]:

@@ -1,7 +1,9 @@
 """Conditions, events and invariants in everyday words."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import PurePath
+
+from attrs import field, frozen
 
 from seedfsm.core.text import one_line, word
 from seedfsm.render.conditions import events_of, simplified, wording
@@ -20,7 +22,17 @@ _COMPARISONS = {  # as it stands, and negated
     ">": ("is above", "is at most"),
     ">=": ("is at least", "is below"),
 }
+_QUANTIFIERS = {"and": "all of these hold", "or": "one of these holds"}
 _SUBAGENT = {"subagent": ("a subagent acts", "no subagent acts")}
+_LONG = 160  # characters, past which a condition is set as a list
+
+
+@frozen
+class Passage:
+    """Sentences, and after them lists, each under a few words."""
+
+    text: str
+    lists: Mapping[str, tuple[str | Passage, ...]] = field(factory=dict)
 
 
 def series(items: Iterable[str], conjunction: str = "and") -> str:
@@ -94,6 +106,37 @@ def plain(spec: Spec, term: Term, holds: bool = True) -> str:
     return _clause(spec, simplified(term, holds), outermost=True)
 
 
+def conditional(spec: Spec, outcome: str, term: Term) -> Passage:
+    """That the outcome follows if the term holds: one sentence, or lists if that would be long."""
+    term, said = simplified(term), plain(spec, term)
+    if len(said) <= _LONG or not isinstance(term, Logic):
+        return Passage(f"{outcome} if {said}.")
+    # `not a or not b` is easier to read as an exception, `a and b`.
+    exceptions = [each for each in term.parts if term.operator == "and" and _is_exception(each)]
+    if not (kept := [each for each in term.parts if each not in exceptions]):
+        kept, exceptions = exceptions, []
+    lists = {
+        f"{outcome} if {_QUANTIFIERS[term.operator]}": tuple(_item(spec, each) for each in kept),
+        "Unless one of these holds": tuple(plain(spec, each, False) for each in exceptions),
+    }
+    return Passage("", lists)
+
+
+def _is_exception(term: Term) -> bool:
+    return (
+        isinstance(term, Logic)
+        and any(isinstance(each, Not) for each in term.parts)
+        and not any(isinstance(each, Logic) for each in term.parts)
+    )
+
+
+def _item(spec: Spec, term: Term) -> str | Passage:
+    if isinstance(term, Logic) and any(isinstance(each, Logic) for each in term.parts):
+        items = tuple(_item(spec, each) for each in term.parts)
+        return Passage("", {_QUANTIFIERS[term.operator]: items})
+    return _clause(spec, term, outermost=True)
+
+
 def _clause(spec: Spec, term: Term, outermost: bool = False) -> str:
     if isinstance(term, Const):
         return "always" if term.value else "never"
@@ -130,7 +173,8 @@ def _test(spec: Spec, term: Term, holds: bool) -> str:
         ):
             return f"{_noun(now)} {'stays the same' if holds else 'changes'}"
         case Binary(operator, left, right):
-            return f"{_noun(left)} {_COMPARISONS[operator][not holds]} {_noun(right)}"
+            one, other = (part(spec).NOUNS.get(each, each) for each in map(_noun, (left, right)))
+            return f"{one} {_COMPARISONS[operator][not holds]} {other}"
         case Performs(effect):
             return f"the step does {no}{effect}"
     return f"{_noun(term)} {'holds' if holds else 'does not hold'}"
@@ -138,6 +182,8 @@ def _test(spec: Spec, term: Term, holds: bool) -> str:
 
 def _is_among(names: Iterable[str], holds: bool) -> str:
     first, *others = [*names] or ["nothing"]
+    if len(others) > 1 and not holds:
+        return f"is none of {series([first, *others], 'or')}"
     if others and not holds:
         return f"is neither {series([first, *others], 'nor')}"
     return f"is {'' if holds else 'not '}{series([first, *others], 'or')}"

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from attrs import evolve, frozen
@@ -10,14 +10,17 @@ from attrs import evolve, frozen
 from seedfsm.check import verify
 from seedfsm.core.choices import branches, domains, names_in
 from seedfsm.core.plan import Refusal
-from seedfsm.core.state import State, initial_state
+from seedfsm.core.state import Record, State, initial_state
 from seedfsm.core.step import Step, step
 from seedfsm.engine.routes import route
 from seedfsm.render.conditions import FALSE, TRUE, approvals, given, obstacles, requirement
 from seedfsm.render.domain import Chapter, Deed, part
 from seedfsm.render.prose import (
+    Passage,
     approvers,
     budgets,
+    conditional,
+    fact_in_words,
     kept_from,
     label,
     limits,
@@ -32,7 +35,7 @@ from seedfsm.spec.resolved import BACK, EventType, Invariant, Spec
 from seedfsm.spec.terms import Among, Const, Logic, Not, Ref, Term, walk
 
 Answer = Literal["allowed", "at times", "on approval", "never"]
-Way = tuple[str, ...]  # events
+Way = tuple[tuple[str, str], ...]  # events, each with the facts that it needs, in words
 MAX_WAYS = 3
 MAX_TRIED = 2000  # combinations of facts, for one event
 
@@ -134,10 +137,46 @@ def _ways(spec: Spec, deed: Deed) -> Iterator[Way]:
     names = names_in(spec, start) if deed.guarded else {}
     facts = {fact: names[t.kind][-1] for fact, t in spec.facts.items() if t.kind in names}
     while found := route(spec, start, deed.event, facts | {**deed.facts}, without=without):
-        yield (way := tuple(offer.event for offer in found))
+        way = tuple(offer.event for offer in found)
+        has_calls = any(spec.events[event].kind == "call" for event in way)
+        whole = _with_results(spec, start, way, deed) if has_calls else None
+        yield whole or tuple((event, "") for event in way)
         without += [event for event in way if spec.events[event].by == "operator"][:1]
         if not deed.guarded or not set(without) & set(way) or len(without) == MAX_WAYS:
             return
+
+
+def _with_results(spec: Spec, state: State, moves: Sequence[str], deed: Deed) -> Way | None:
+    """The moves, and after each call the result that it must have for the deed to be allowed.
+
+    None if they do not lead there by themselves, as when work has to end between two of them.
+    """
+    if not moves:
+        return () if any(each.accepted for each in _steps(spec, state, deed)) else None
+    move, *later = moves
+    for after in _distinct(_steps(spec, state, Deed("", move))):
+        if (rest := _with_results(spec, after, later, deed)) is not None:
+            return ((move, ""), *rest)
+        if spec.events[move].kind != "call":
+            continue
+        result = f"result.{move.removeprefix('call.')}"
+        seen = [after]
+        for facts, ended in _tried(spec, after, Deed("", result)):
+            if ended.state in seen:
+                continue
+            seen.append(ended.state)
+            if (rest := _with_results(spec, ended.state, later, deed)) is not None:
+                needed = series(fact_in_words(spec, *each) for each in facts.items())
+                return ((move, ""), (result, needed), *rest)
+    return None
+
+
+def _distinct(steps: Iterable[Step]) -> list[State]:
+    states: list[State] = []
+    for each in steps:
+        if each.accepted and each.state not in states:
+            states.append(each.state)
+    return states
 
 
 def _ruling(spec: Spec, deed: Deed) -> Ruling:
@@ -187,9 +226,13 @@ def beginning(spec: Spec) -> State:
 
 
 def _steps(spec: Spec, state: State, deed: Deed) -> Iterator[Step]:
+    return (result for _, result in _tried(spec, state, deed))
+
+
+def _tried(spec: Spec, state: State, deed: Deed) -> Iterator[tuple[Record, Step]]:
     choices = domains(spec, names_in(spec, state))
     tried = branches(lambda facts: step(spec, state, deed.event, facts), choices, deed.facts)
-    return (result for _, result in itertools.islice(tried, MAX_TRIED))
+    return itertools.islice(tried, MAX_TRIED)
 
 
 def _refusal(spec: Spec, event: EventType, deed: Deed) -> Refusal | None:
@@ -206,7 +249,7 @@ def _voice(spec: Spec, event: EventType, deed: Deed) -> str:
     return "" if fallback and said == voiced(spec, fallback.why, event.name) else said
 
 
-def provisions(spec: Spec) -> dict[str, dict[str, str]]:
+def provisions(spec: Spec) -> dict[str, Mapping[str, str | Passage]]:
     """The rules that span several deeds: under each heading, a sentence for each name."""
     document = spec.document
     return {
@@ -229,11 +272,12 @@ def provisions(spec: Spec) -> dict[str, dict[str, str]]:
     }
 
 
-def _interlocks(spec: Spec) -> Iterator[tuple[str, str]]:
+def _interlocks(spec: Spec) -> Iterator[tuple[str, Passage]]:
     for each in spec.interlocks:
         description = spec.document.interlocks[each.name].description
         outcome = f"seedfsm fires {each.first} first" if each.first else "An event is refused"
-        yield each.name, f"{description} {outcome} if {plain(spec, each.when)}."
+        rule = conditional(spec, outcome, each.when)
+        yield each.name, evolve(rule, text=f"{description} {rule.text}")
 
 
 def _budgets(spec: Spec) -> Iterator[tuple[str, str]]:

@@ -308,8 +308,17 @@ def test_nothing_is_cut_off_on_a_phone_or_on_a4(visit, name):
     assert page.locator("figure:visible").count() == len(page_of(name)[0].machines) + 1
 
 
-def test_a_phone_keeps_labels_legible_and_the_mark_in_view(visit):
+@pytest.mark.parametrize("width", [390, 1280])
+def test_each_diagram_is_shown_in_its_whole_width(visit, width):
+    page = visit(page_of("seed")[1], width, 800)
+    for tab in page.locator("#tabs button").all():
+        tab.click()
+        assert page.locator("#pane").evaluate("pane => pane.scrollWidth <= pane.clientWidth")
+
+
+def test_at_full_size_a_phone_keeps_labels_legible_and_the_mark_in_view(visit):
     page = visit(page_of("seed")[1], 390, 800)
+    page.click("#zoom")
     for event in ("enter_gmode", "unlock_plugin"):
         click(page, event)
         assert is_in_view(page, "figure:visible .node.now")

@@ -12,8 +12,10 @@ from seedfsm import __version__
 from seedfsm.check import mutants, verify
 from seedfsm.check.diff import diff
 from seedfsm.render import report, summary
-from seedfsm.render.page import grids, markup, rules
+from seedfsm.render.conditions import simplified
+from seedfsm.render.page import changes, grids, markup, rules
 from seedfsm.spec.loader import load_spec
+from seedfsm.spec.terms import Const, Logic, Not, Ref
 from tests.render.conftest import EVERY_SPEC, SHOP
 
 
@@ -65,6 +67,69 @@ def test_hooks_that_need_no_approval_raise_an_alarm(variant, tdd_checked, change
     page = report(spec, tdd_checked)
     assert tone(page) == "bad"
     assert "With nobody's approval, the agent may change .claude/hooks/" in text_of(page, "verdict")
+
+
+def opening(variant, change):
+    """The alarms and the sentences for a spec that extends gate."""
+    spec = load_spec(variant(change, base='extends = "gate"\n'))
+    found = summary.rulings(spec)
+    alarms = html_of(words for _, words in rules.concerns(found))
+    return text_of(
+        f'<section id="a">{alarms} | {html_of(rules.section(spec, found))}</section>', "a"
+    )
+
+
+OPEN = 'permits.write.mine = "true"\nsurfaces.mine.before = "hidden"\nsurfaces.mine.paths = '
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("change", "path"),
+    [
+        ('surfaces.code.except = ["{plugin}/**/block-*.sh"]', ".claude/hooks/block-x.sh"),
+        (OPEN + '"{plugin}/**/*.py"', ".claude/hooks/x.py"),
+        (OPEN + '"{home}/**/*.rb"', ".claude/hooks/x.rb"),
+        (OPEN + '"{plugin}/bin/*.sh"\nplugins.own.files = "bin/own.sh"', "bin/"),
+        ("plugins.mcp-config = false", ".lsp.json"),
+    ],
+)
+def test_guarded_files_that_move_to_an_open_surface_raise_an_alarm(variant, change, path):
+    alarm, _, _ = opening(variant, change).partition("|")
+    assert alarm.startswith("With nobody's approval, the agent may change files such as")
+    assert path in alarm
+
+
+@pytest.mark.slow
+def test_what_is_not_guarded_in_a_plugin_is_said_with_the_rule(variant):
+    said = opening(variant, 'surfaces.code.except = ["{plugin}/**/block-*.sh"]')
+    assert "more, with the exceptions listed below. Only if lock is open" in said
+    (excepted,) = re.findall("In each plugin, every file except: (.*?) In the project", said)
+    assert {"**/block-*.sh", "README.md", "**/voice.{xml,toml}"} < set(excepted.split())
+
+
+@pytest.mark.slow
+def test_a_project_that_only_guards_its_own_hook_is_green(variant):
+    own = 'plugins.rm = { files = "bin/rm.sh", tests = "tests/test-rm.sh", command = "bash" }'
+    page = report(variant(own, base='extends = "gate"\n'))
+    assert tone(page) == "good"
+    said = text_of(page, "rules")
+    assert "on approval Change bin/rm.sh, .claude/hooks/" in said
+    assert "lock is open; and either the plugin has tests, or the plugin is unchanged." in said
+    assert re.findall(r"does not hold|\$TMPDIR|__main__|if words is|`", said) == []
+
+
+@pytest.mark.parametrize("name", ["gate", "research-lab"])
+def test_a_bundled_spec_is_its_own_baseline(name):
+    assert changes.compare(load_spec(name)) == {}
+
+
+def test_a_further_extends_hides_nothing(variant):
+    first = load_spec("tdd").invariants[0].name
+    stated = f"[invariants]\n{first} = false\nmine.always = \"stage != 'halted' or true\""
+    variant("", stated, name="old", base='extends = "tdd"\n')
+    kid = variant("", "invariants.mine = false", base='extends = "../old/spec.toml"\n')
+    said = html_of(words for _, words in changes.concerns(changes.compare(load_spec(kid))))
+    assert f"of tdd: {first}." in said and "of old/spec.toml: mine." in said
 
 
 def test_dropped_invariants_come_first(variant):
@@ -139,6 +204,30 @@ def test_calls_budgets_time_and_data_are_put_in_sentences():
     guarantees = text_of(page, "guarantees")
     assert "call.spends never comes before one where the event is result.find_user" in guarantees
     assert "That the computed facts mean what their names say: large and own." in guarantees
+
+
+def test_a_way_names_the_result_that_it_needs():
+    said = text_of(report(EVERY_SPEC["deploy"]), "rules")
+    assert "Shortest way there: call.run_tests result.run_tests (passed)" in said
+
+
+def test_a_long_interlock_is_a_list(seed):
+    breach = summary.provisions(seed)["Interlocks: exceptions to all of the above"]["breach"]
+    assert "either" not in str(breach).replace("neither", "")
+    assert "integrity is breach" in breach.lists["An event is refused if all of these hold"]
+    assert (
+        "the event is [PLUGIN-LOCK] and lock is open" in breach.lists["Unless one of these holds"]
+    )
+
+
+def test_no_condition_is_a_tautology_in_disguise():
+    a, b = Ref("facts", "a"), Ref("facts", "b")
+    arms = Logic("and", (a, b)), Logic("and", (a, Not(b))), Not(a)
+    assert simplified(Logic("or", arms)) == Const(True)
+
+
+def test_backticks_become_code_and_the_rest_stays_text():
+    assert html_of(markup.quoted("<i> `<b>`, `")) == "&lt;i&gt; <code>&lt;b&gt;</code>, `"
 
 
 def test_a_spec_with_no_domain_loads_none_and_uses_none_of_its_words():

@@ -2,6 +2,7 @@
 so a key that is added to these tables later is covered too."""
 
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from typing import Any
 
 from attrs import asdict, fields_dict
@@ -9,6 +10,7 @@ from attrs import asdict, fields_dict
 from seedfsm.check.diff.change import Change
 from seedfsm.check.diff.data import Path, edited, edits, only_grows
 from seedfsm.coding.for_check.samples import expanded
+from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.tables import tables
 from seedfsm.spec.model import Document
 from seedfsm.spec.resolved import Spec
@@ -21,6 +23,8 @@ def edited_tables(old: Spec, new: Spec) -> Iterator[Change]:
     for table in olds:
         for path, was, now in edits(olds[table], news[table]):
             is_known = _is_sampled(table, path, was, now) or _is_safe(table, path, was, now)
+            if table == "plugins" and len(path) == 1 and was is None:
+                is_known = not now["command"] or _was_unguarded(path[0], old, new)
             topic = _TOPICS.get(table, table.replace("_", " "))
             yield from edited("changed" if is_known else "permitted", topic, (path, was, now))
 
@@ -29,7 +33,8 @@ def _tables(spec: Spec, other: Spec) -> dict[str, Any]:
     own = asdict(tables(spec), filter=lambda field, _: field not in fields_dict(Document).values())
     surfaces = tables(spec).ordered_surfaces()
     own["surfaces"] = {
-        name: {**asdict(surface), "before": None, "paths": _patterns(surface.paths)}
+        name: {key.removesuffix("_"): value for key, value in asdict(surface).items()}
+        | {"before": None, "paths": _patterns(surface.paths)}
         for name, surface in surfaces.items()
     }
     shared = (name for name in surfaces if name in tables(other).ordered_surfaces())
@@ -40,6 +45,25 @@ def _tables(spec: Spec, other: Spec) -> dict[str, Any]:
 def _patterns(paths: tuple[str, ...]) -> list[str]:
     parts = (path.partition("/") for path in paths)
     return sorted({f"{anchor}/{each}" for anchor, _, rest in parts for each in expanded([rest])})
+
+
+def _was_unguarded(plugin: str, old: Spec, new: Spec) -> bool:
+    """Whether none of a plugin's files was in a plugin before. Then any test command guards more.
+
+    A table that is new can still be about old files, such as a directory that the layout places.
+    """
+    before, after = Atlas(old), Atlas(new)
+    declared = after.declared(plugin)
+
+    def was_guarded(root: str) -> bool:
+        own, others = PurePosixPath(root), map(PurePosixPath, before.guarded_roots())
+        is_file = root in (*declared.files, *declared.tests)
+        return before.is_guarded(root) or any(
+            other.is_relative_to(own) or (own.is_relative_to(other) and not is_file)
+            for other in others
+        )
+
+    return not any(map(was_guarded, after.roots(plugin)))
 
 
 def _is_sampled(table: str, path: Path, old: Any, new: Any) -> bool:
@@ -59,8 +83,6 @@ def _is_safe(table: str, path: Path, old: Any, new: Any) -> bool:
             return True
         case ("layout", "plugins", _) | ("harness_settings" | "tools", _):
             return old is None and not (table == "harness_settings" and new["may_grow"])
-        case "plugins", _:
-            return old is None and not new["command"]
         case "surfaces", _, "sealed":
             return bool(new)
         case (

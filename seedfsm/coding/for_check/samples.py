@@ -14,14 +14,15 @@ from seedfsm.check.diff.change import Change, Trial, governing
 from seedfsm.coding.declaration import ANCHORS
 from seedfsm.coding.disk import Disk
 from seedfsm.coding.programs import Program
-from seedfsm.coding.surfaces import Atlas, Places
-from seedfsm.coding.tables import tables
+from seedfsm.coding.surfaces import Atlas, Location, Places
+from seedfsm.coding.tables import CodingDocument, tables
 from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Spec
 lazy from seedfsm.coding.shell import analyse  # the shell's grammar is slow to import
 
 MAX_CROSSED = 10_000  # paths made of one pattern's directory and another's file name
 _BASES = {anchor: f"/{anchor[1:-1]}" for anchor in ANCHORS} | {"{root}": "/", "{above}": "/"}
+_BASES["{project}"] = "/home/project"  # so that a pattern for the home directory can reach it
 _PLACES = Places(
     _BASES["{project}"],
     _BASES["{home}"],
@@ -49,17 +50,21 @@ def fallback(permit: str) -> str | None:
     return "read.other" if permit.startswith("read.") else None
 
 
-def _moved_paths(old: Spec, new: Spec) -> Iterator[Trial | Change]:
-    """One path for each pair of surfaces that paths moved between, and for the seal."""
+def relocated(old: Spec, new: Spec) -> Iterator[tuple[Location, Location]]:
+    """Where each sample lies in either spec. There are none if the two place all paths alike."""
     maps = [
         (list(each.ordered_surfaces().items()), each.layout, each.plugins)
         for each in (tables(old), tables(new))
     ]
-    if maps[0] == maps[1]:
-        return
+    if maps[0] != maps[1]:
+        before, after = Atlas(old, _PLACES), Atlas(new, _PLACES)
+        yield from ((before.locate(path), after.locate(path)) for path in _sample_paths(old, new))
+
+
+def _moved_paths(old: Spec, new: Spec) -> Iterator[Trial | Change]:
+    """One path for each pair of surfaces that paths moved between, and for the seal."""
     atlases, seen = (Atlas(old, _PLACES), Atlas(new, _PLACES)), set[object]()
-    for path in _sample_paths(old, new):
-        was, now = (atlas.locate(path) for atlas in atlases)
+    for was, now in relocated(old, new):
         if was.surface != now.surface and (was.surface, now.surface) not in seen:
             seen.add((was.surface, now.surface))
             move = f"{was.path}, moved from {was.surface or 'none'} to {now.surface or 'none'}"
@@ -77,39 +82,55 @@ def _moved_paths(old: Spec, new: Spec) -> Iterator[Trial | Change]:
             yield Change("permitted" if watched[0] else "refused", "seal", was.path, before, after)
 
 
-def _sample_paths(*specs: Spec) -> list[str]:
-    layouts = [tables(spec).layout for spec in specs]
-    plugins = sorted({path.replace("*", "a") for each in layouts for path in each.plugins})
-    patterns = [
-        path
-        for spec in specs
-        for each in tables(spec).ordered_surfaces().values()
-        for path in (*each.paths, *each.except_)
-    ]
-    for plugin in (each for spec in specs for each in tables(spec).plugins.values()):
+def _sample_paths(old: Spec, new: Spec) -> list[str]:
+    specs = tables(old), tables(new)
+    plugins = sorted({path.replace("*", "a") for each in specs for path in each.layout.plugins})
+    olds, news = (set(_patterns(each, plugins)) for each in specs)
+    paths = {*_matching(pattern, plugins) for _, pattern in olds | news}
+    # Where two patterns meet, the order of their surfaces decides. If that order stands, only a
+    # meeting with an edited pattern can have another outcome.
+    orders = [list(each.ordered_surfaces()) for each in specs]
+    before, after = ([name for name in a if name in b] for a, b in (orders, orders[::-1]))
+    fresh = {*_matching(p, plugins) for _, p in olds ^ news} if before == after else paths
+    crossed = (
+        itertools.islice(itertools.product(_parts(folders, 0), _parts(names, 1)), MAX_CROSSED)
+        for folders, names in [(fresh, paths), (paths, fresh)]
+    )
+    others = {posixpath.join(*each) for pairs in crossed for each in pairs} - paths
+    return [path for group in (paths, others) for path in sorted(group, key=_plainness)]
+
+
+def _parts(paths: Iterable[str], place: int) -> list[str]:
+    return sorted({posixpath.split(path)[place] for path in paths})
+
+
+def _patterns(document: CodingDocument, plugins: list[str]) -> Iterator[tuple[str, str]]:
+    """Every glob that places a path, each with the role that it has."""
+    for name, surface in document.ordered_surfaces().items():
+        yield from ((f"{name}.paths", path) for path in surface.paths)
+        yield from ((f"{name}.except", path) for path in surface.except_)
+    for name, plugin in document.plugins.items():
         inside = [f"{plugin.directory}/*"] if plugin.directory else []
-        patterns += [f"{{project}}/{path}" for path in (*inside, *plugin.files, *plugin.tests)]
-    for layout in layouts:
-        unwatched = [path for group in layout.unwatched.values() for path in group]
-        patterns += [
-            f"{anchor}/{path}" for path in unwatched for anchor in ("{plugin}", "{project}")
-        ]
-        patterns += [
-            f"{{project}}/{tree}/{path}/*" for tree in layout.worktrees for path in plugins
-        ]
-    paths = set()
-    plugin_bases = [f"{_PLACES.project}/{p}" for p in plugins]
-    for pattern in patterns:
-        anchor, _, rest = pattern.partition("/")
-        bases = plugin_bases if anchor == "{plugin}" else [_BASES[anchor]]
-        if anchor in ("{root}", "{home}") and rest.startswith("**"):  # it reaches into the project
-            bases = [*bases, _PLACES.project, *plugin_bases]
-        paths |= {posixpath.join(base, each) for base in bases for each in _instances(rest)}
-    # Where two patterns meet, the order of their surfaces decides.
-    folders, names = (sorted({posixpath.split(path)[part] for path in paths}) for part in (0, 1))
-    crossed = itertools.islice(itertools.product(folders, names), MAX_CROSSED)
-    others = {posixpath.join(*each) for each in crossed} - paths
-    return [path for group in (paths, others) for path in sorted(group, key=lambda p: (len(p), p))]
+        yield from ((name, f"{{project}}/{p}") for p in (*inside, *plugin.files, *plugin.tests))
+    for path in (path for group in document.layout.unwatched.values() for path in group):
+        yield from (("unwatched", f"{anchor}/{path}") for anchor in ("{plugin}", "{project}"))
+    for tree in document.layout.worktrees:
+        yield from (("worktrees", f"{{project}}/{tree}/{path}/*") for path in plugins)
+
+
+def _matching(pattern: str, plugins: list[str]) -> set[str]:
+    anchor, _, rest = pattern.partition("/")
+    plugin_bases = [f"{_PLACES.project}/{each}" for each in plugins]
+    bases = plugin_bases if anchor == "{plugin}" else [_BASES[anchor]]
+    # Such a pattern reaches into the project.
+    if anchor in ("{root}", "{home}", "{above}") and rest.startswith("**"):
+        bases = [*bases, _PLACES.project, *plugin_bases]
+    return {posixpath.join(base, each) for base in bases for each in _instances(rest)}
+
+
+def _plainness(path: str) -> tuple[bool, int, str]:
+    """The first sample is the one shown, and a hook says more to a reader than a file of ours."""
+    return "/.seedfsm/" in path, len(path), path
 
 
 def _instances(pattern: str) -> Iterator[str]:

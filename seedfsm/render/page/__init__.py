@@ -29,10 +29,10 @@ def page(spec: Spec, checked: Report) -> str:
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     rulings = summary.rulings(spec)
-    inheritance = changes.compare(spec)
+    inheritances = changes.compare(spec)
     concerns = [
         *rules.concerns(rulings),
-        *changes.concerns(inheritance),
+        *changes.concerns(inheritances),
         *guarantees.concerns(checked),
     ]
     title = f"{short_name(spec)}: what the agent may do"
@@ -56,7 +56,7 @@ def page(spec: Spec, checked: Report) -> str:
 <section id="rules" class="prose"><h2>What the agent may and may not do</h2>
 {rules.section(spec, rulings)}</section>
 <section id="changes" class="prose"><h2>What differs from the parent spec</h2>
-{changes.section(spec, inheritance)}</section>
+{changes.section(spec, inheritances)}</section>
 <section id="guarantees" class="prose"><h2>What is guaranteed</h2>
 {guarantees.section(spec, checked)}</section>
 <section id="sign-off" class="prose"><h2>What you sign</h2>

@@ -1,5 +1,6 @@
 """HTML from templates, in which all that is interpolated stays text unless it is `Markup`."""
 
+import re
 from collections.abc import Iterable
 from html import escape
 from string.templatelib import Template
@@ -16,6 +17,11 @@ class Markup(str):
 
 def html(template: Template) -> Markup:
     return Markup("".join(p if isinstance(p, str) else _spelled(p.value) for p in template))
+
+
+def quoted(text: str) -> Markup:
+    """A sentence of the spec's, in which backticks mark code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", _spelled(text)))
 
 
 def _spelled(value: object) -> str:

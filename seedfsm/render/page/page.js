@@ -21,7 +21,11 @@ function make(tag, properties, ...children) {
 }
 
 const small = (text) => text && make("small", {}, text);
-const paragraph = (text, className = "") => text && make("p", { className }, text);
+const paragraph = (text, className = "") => text && make("p", { className }, ...quoted(text));
+
+// Backticks mark code.
+const quoted = (text) =>
+  text.split(/`([^`]+)`/).map((each, place) => (place % 2 ? make("code", {}, each) : each));
 
 // The facts that the reader has chosen: who is acting.
 function actor() {
@@ -372,6 +376,10 @@ $("undo").onclick = () => {
   if (before) go(path.slice(0, before.waiting && take(before).length > 1 ? -2 : -1), playing);
 };
 $("restart").onclick = () => go([START], playing);
+$("zoom").onclick = () => {
+  $("zoom").setAttribute("aria-pressed", $("pane").classList.toggle("enlarged"));
+  reveal();
+};
 $("actor").onchange = show;
 $("why-close").onclick = () => $("why").close();
 document.body.classList.add("scripted");

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from string.templatelib import Template
 
 from seedfsm.render import summary
-from seedfsm.render.page.markup import Concern
-from seedfsm.render.prose import label
+from seedfsm.render.page.markup import Concern, quoted
+from seedfsm.render.prose import Passage, label
 from seedfsm.render.summary import Ruling, Rulings, Way
 from seedfsm.spec.resolved import Spec
 
@@ -29,14 +29,24 @@ def section(spec: Spec, rulings: Rulings) -> Iterator[Template]:
             yield t"<h3>{heading}</h3>"
         for name, text in sentences.items():
             anchor = f"{heading.split()[0].rstrip(':').lower()}-{name}"
-            yield t'<p class="entry" id="{anchor}"><b>{name}.</b> {text}</p>'
+            passage = Passage(text) if isinstance(text, str) else text
+            yield t"""<div class="entry" id="{anchor}"><b>{name}.</b> {passage.text}
+{_bullets(passage)}</div>"""
+
+
+def _bullets(passage: Passage) -> Iterator[Template]:
+    for lead, items in passage.lists.items():
+        if items:
+            shown = (t"<li>{i if isinstance(i, str) else _bullets(i)}</li>" for i in items)
+            yield t"<div>{lead}:<ul>{shown}</ul></div>"
 
 
 def _entry(spec: Spec, ruling: Ruling) -> Template:
     deed, badge = ruling.deed, t'<span class="badge {_TONES[ruling.answer]}">{ruling.answer}</span>'
     unless = " Unless an interlock holds." * bool(ruling.interlocks and not ruling.sentences)
     said = ruling.sentences or (unless if ruling.answer != "never" else "")
-    heading = t"{badge} <b>{deed.title}.</b> {said}"
+    title = deed.title + ", with the exceptions listed below" * deed.has_exceptions
+    heading = t"{badge} <b>{title}.</b> {said}"
     if not (more := list(_particulars(spec, ruling))):
         return t'<p class="entry" data-event="{deed.event}">{heading}</p>'
     unfolded = "open" * (deed.guarded and ruling.answer != "never")
@@ -49,7 +59,7 @@ def _particulars(spec: Spec, ruling: Ruling) -> Iterator[Template]:
         lead = "Or" if number else "Shortest way there"
         yield t'<div class="way">{lead}: {_way(spec, way)}</div>'
     if ruling.voice:
-        yield t'<p class="voice told">{ruling.voice}</p>'
+        yield t'<p class="voice told">{quoted(ruling.voice)}</p>'
     for fact in ruling.computed:
         yield t'<p class="note">{fact} is <code>{spec.computed[fact].shown()}</code></p>'
     if ruling.interlocks:
@@ -59,7 +69,11 @@ def _particulars(spec: Spec, ruling: Ruling) -> Iterator[Template]:
 
 
 def _way(spec: Spec, way: Way) -> Template:
-    return t"<ol>{(t'<li class="{spec.events[e].by}">{label(spec, e)}</li>' for e in way)}</ol>"
+    def move(event: str, facts: str) -> Template:
+        needed = f"({facts})" * bool(facts)
+        return t'<li class="{spec.events[event].by}">{f"{label(spec, event)} {needed}"}</li>'
+
+    return t"<ol>{(move(*each) for each in way)}</ol>"
 
 
 def _lists(lists: Mapping[str, Sequence[str]]) -> Iterator[Template]:

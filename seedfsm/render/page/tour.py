@@ -17,7 +17,8 @@ def section(spec: Spec) -> Template:
     return t"""<noscript><p>Stepping through the states needs JavaScript.</p></noscript>
 <div id="tour">
 <div id="stage"><dl id="where"></dl><div id="tabs"></div>
-<div id="pane" tabindex="0" role="group" aria-label="Diagrams">{_figures(spec)}</div></div>
+<div id="pane" tabindex="0" role="group" aria-label="Diagrams">{_figures(spec)}</div>
+<button id="zoom" aria-pressed="false">Full size</button></div>
 <div id="walk">
 <div id="actor">{_actor(spec)}</div>
 <p><button id="undo">Undo</button> <button id="restart">Start again</button></p>
