@@ -118,6 +118,14 @@ class Commits:
     def stashes(self) -> list[Commit]:
         return _commits(self._text(*_LOG, "-g", _FORMAT, "refs/stash", "--", ok=(0, 128)))
 
+    @functools.cached_property
+    def autostashes(self) -> list[str]:
+        """What a stopped rebase or merge has set aside. The list of stashes does not have it."""
+        own = Path(self._text("rev-parse", "--absolute-git-dir").removesuffix("\n"))
+        found = [file.read_text(errors="replace") for file in own.glob("rebase-*/autostash")]
+        found.append(self._text("rev-parse", "--quiet", "--verify", "MERGE_AUTOSTASH", ok=(0, 1)))
+        return self._list(map(str.strip, found), (), "--no-walk")
+
     def _parents(self, commit: str) -> list[str]:
         return "".join(self._list([commit], (), "--no-walk", "--parents")).split()[1:]
 

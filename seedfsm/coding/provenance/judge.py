@@ -191,7 +191,8 @@ class CommitJudge:
         stashes = (
             each for stash in self.commits.stashes for each in (stash.id, *stash.parents[2:])
         )
-        return any(self.commits.at(commit, path) == wanted for commit in (*others, *stashes))
+        holders = (*others, *stashes, *self.commits.autostashes)
+        return any(self.commits.at(commit, path) == wanted for commit in holders)
 
     def approve(self, path: str, sealed: Version, new: Version) -> None:
         """A close or the operator has replaced one sealed version with another."""

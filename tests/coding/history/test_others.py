@@ -79,6 +79,27 @@ def test_the_operators_editor(ours):
     assert ours.breach == [HOOK]
 
 
+@pytest.mark.parametrize("who", ["agent", "operator"])
+@pytest.mark.parametrize("operation", ["rebase", "merge"])
+def test_the_operators_edit_outlives_a_stopped_autostash(team, operation, who):
+    ours = team.ours
+    ours.script("echo ours > src/a.py && git commit -qam Ours")
+    team.theirs.put("src/a.py", "theirs\n")
+    team.theirs.commit("Theirs")
+    team.publish(3, "theirs")
+    edit_between_turns(ours, 1, "mine")
+    pull = f"git fetch -q && git {operation} --autostash origin/main"
+    if who == "agent":
+        ours.call(pull)
+    else:
+        ours.stop()
+        ours.shell(pull)
+        ours.prompt()
+    assert is_sealed(ours, s3="theirs")
+    ours.call(f"git {operation} --abort")
+    assert is_sealed(ours, s1="mine")
+
+
 def test_the_operators_edit_after_an_interrupted_call(ours):
     ours.may_run("./slow.sh")
     ours.hook("Interrupt")
