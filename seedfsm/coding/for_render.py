@@ -37,7 +37,7 @@ PHRASES: Phrases = {
         "restoring would undo nobody else's commit",
     ),
     "breached": (
-        "the breach concerns the plugin, if one is named",
+        "the breach concerns the plugin (any, if none is named)",
         "the breach does not concern the plugin",
     ),
     "is_mapped": ("the spec says what the tool does", "the spec does not say what the tool does"),

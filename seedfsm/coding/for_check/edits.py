@@ -9,7 +9,9 @@ from attrs import asdict, fields_dict
 
 from seedfsm.check.diff.change import Change
 from seedfsm.check.diff.data import Path, edited, edits, only_grows
+from seedfsm.coding import runners
 from seedfsm.coding.for_check.samples import expanded
+from seedfsm.coding.suite import ALL, EACH
 from seedfsm.coding.surfaces import Atlas
 from seedfsm.coding.tables import tables
 from seedfsm.spec.model import Document
@@ -24,7 +26,7 @@ def edited_tables(old: Spec, new: Spec) -> Iterator[Change]:
         for path, was, now in edits(olds[table], news[table]):
             is_known = _is_sampled(table, path, was, now) or _is_safe(table, path, was, now)
             if table == "plugins" and len(path) == 1 and was is None:
-                is_known = not now["command"] or _was_unguarded(path[0], old, new)
+                is_known = _runs_as_usual(now) or _was_unguarded(path[0], old, new)
             topic = _TOPICS.get(table, table.replace("_", " "))
             yield from edited("changed" if is_known else "permitted", topic, (path, was, now))
 
@@ -45,6 +47,12 @@ def _tables(spec: Spec, other: Spec) -> dict[str, Any]:
 def _patterns(paths: tuple[str, ...]) -> list[str]:
     parts = (path.partition("/") for path in paths)
     return sorted({f"{anchor}/{each}" for anchor, _, rest in parts for each in expanded([rest])})
+
+
+def _runs_as_usual(plugin: dict[str, Any]) -> bool:
+    """It has no command, or it lists tests and hands them to a usual runner, as `init` does."""
+    usual = [("bash", EACH), *((*words, ALL) for words in runners.COMMANDS.values())]
+    return not plugin["command"] or (bool(plugin["tests"]) and tuple(plugin["command"]) in usual)
 
 
 def _was_unguarded(plugin: str, old: Spec, new: Spec) -> bool:
@@ -88,6 +96,7 @@ def _is_safe(table: str, path: Path, old: Any, new: Any) -> bool:
         case (
             ("suite", "scripts" | "pytest" | "bats" | "javascript")
             | ("plugins", _, "files" | "front_matter" | "tests")
+            | ("layout", "external")
             | ("front_matter", "keys" | "paths")
             | ("harness_settings", _, "compared")
             | ("tools", _, "writes" | "reads")

@@ -7,11 +7,12 @@ import base64
 import hashlib
 from collections.abc import Sequence
 from html import escape
-from importlib import metadata, resources
+from importlib import resources
 from string.templatelib import Template
 
 import tomli_w
 
+import seedfsm
 from seedfsm.check import Report
 from seedfsm.core.text import counted, printable
 from seedfsm.render import summary
@@ -61,7 +62,7 @@ def page(spec: Spec, checked: Report) -> str:
 {guarantees.section(spec, checked)}</section>
 <section id="sign-off" class="prose"><h2>What you sign</h2>
 <p>The spec with the digest <code>{spec.digest()}</code>, as checked by seedfsm
-<code>{metadata.version("seedfsm")}</code>.
+<code>{seedfsm.__version__}</code>.
 Any change to its rules or invariants changes the digest.</p>
 <p id="signature">Name, date and signature: ______________________________________________</p>
 </section>
