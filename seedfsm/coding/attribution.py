@@ -98,7 +98,9 @@ def attribute(
         # The disk holds more than HEAD's change. The seal follows HEAD all the same, so that a
         # restore or a revert takes away only the rest.
         if is_history and head not in (lasts[path], old) and not judge.is_pending(path, old):
-            result.beneath[path] = _entry(context, judge, tip, path)
+            # What a lock covers is no breach, so nothing else would tell of this change.
+            into = result.history if path in covered else result.beneath
+            into[path] = _entry(context, judge, tip, path)
     return result
 
 

@@ -42,6 +42,8 @@ class Coding(Domain):
         "from_operator": "bool",
         "incoming": "bool",
         "breached": "bool",
+        "overlaid": "bool",
+        "in_conflict": "bool",
     }
     effects: ClassVar[Mapping[str, Reliance]] = {
         "seal": _SEAL,

@@ -17,7 +17,13 @@ def lines(
     context: ProjectContext, judge: CommitJudge, found: Differences, breach: Collection[str]
 ) -> list[str]:
     told = []
-    if breach:
+    if conflicts := context.project.git.unmerged(breach):
+        told.append(
+            f"git stopped at a conflict in {listing(sorted(conflicts))}. It is resolved under the"
+            " plugin's lock; or resolve it yourself, and then run `seedfsm accept`."
+            f" `{context.project.git.way_back()}` goes back."
+        )
+    if breach := [path for path in breach if path not in conflicts]:
         undo = "" if context.kept.incoming else "; `seedfsm fire restore` undoes it"
         told.append(
             f"{listing(breach)} changed outside a lock."

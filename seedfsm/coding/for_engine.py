@@ -28,6 +28,7 @@ _OF_NO_FILE: Record = {
     "words": 0,
     "message": None,
     **dict.fromkeys(["from_history", "from_operator", "incoming", "breached"], False),
+    **dict.fromkeys(["overlaid", "in_conflict"], False),
 }
 
 

@@ -160,6 +160,11 @@ class Git:
         told = zip(_STOPPED.values(), answers, strict=True)
         return next((name for name, answer in told if not answer.endswith("missing")), None)
 
+    def way_back(self) -> str:
+        """The command that leaves a conflict. A stash or a squash has no `--abort`."""
+        stopped = self.interrupted()
+        return f"git {stopped} --abort" if stopped else "git reset --merge"
+
     def unmerged(self, paths: Collection[str]) -> set[str]:
         entries = self._index(roots_of(paths)) if paths else ()
         return {each.path for each in entries if each.stage != "0" and each.path in paths}

@@ -119,10 +119,10 @@ def _offer(
     """Report what others changed, the rules by themselves. Returns whether any was sealed."""
     before = context.kept
     for is_rules in (True, False):
-        for fact, changes in (
-            ("from_history", whose.history),
-            ("from_history", whose.beneath),
-            ("from_operator", whose.operator),
+        for facts, changes in (
+            ({"from_history": True}, whose.history),
+            ({"from_history": True, "overlaid": True}, whose.beneath),
+            ({"from_operator": True}, whose.operator),
         ):
             part = {
                 p: e for p, e in changes.items() if p.startswith(f"{SPEC_DIRECTORY}/") == is_rules
@@ -131,7 +131,7 @@ def _offer(
                 continue
             context.keep(breach=part)
             context.details |= {"paths": listing(part), "recovery": ""}
-            yield Attempt("seal_differs", {**_NOBODY, fact: True}, listing(part))
+            yield Attempt("seal_differs", _NOBODY | facts, listing(part))
             context.keep(breach=before.breach)
             if (context.kept.seal, context.kept.rules_away) != (before.seal, before.rules_away):
                 return True
@@ -182,6 +182,13 @@ def breached(context: ProjectContext) -> bool:
     return context.facts["plugin"] in owners if context.facts["plugin"] else bool(owners)
 
 
+def in_conflict(context: ProjectContext) -> bool:
+    git = context.project.git
+    if paths := git.unmerged(context.kept.breach):
+        context.details |= {"conflicts": listing(sorted(paths)), "abort": git.way_back()}
+    return bool(paths)
+
+
 def seal_breach(context: ProjectContext) -> None:
     seal, changes = context.project.seal, acceptance.sealable(context.kept.breach)
     acceptance.check(context, changes)
@@ -223,6 +230,7 @@ def _adopt(context: ProjectContext, changes: Changes) -> None:
 FACTS: dict[str, Callable[[ProjectContext], Value]] = {
     "spec_sound": spec_sound,
     "breached": breached,
+    "in_conflict": in_conflict,
     "incoming": lambda context: context.kept.incoming,
 }
 ACTIONS: dict[str, Callable[[ProjectContext], object]] = {

@@ -23,6 +23,8 @@ FACTS = {
     "from_operator": False,
     "breached": True,
     "incoming": False,
+    "overlaid": False,
+    "in_conflict": False,
     "has_diff": True,
 }
 OBSERVE = "human_prompt advance"

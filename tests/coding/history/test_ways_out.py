@@ -56,7 +56,11 @@ def test_a_conflict_in_a_hook(team, operation):
     ours.land(1, "fix")
     ours.call("git commit -q --amend -m 'Keep this message'")
     team.publish(1, "theirs")
-    assert "breach" in ours.call(f"git fetch -q; git {operation} origin/main").notice
+    notice = ours.call(f"git fetch -q; git {operation} origin/main").notice
+    assert "breach" in notice and "sealed" not in notice and "accept" not in notice
+    for told in (notice, advice(ours)):
+        assert f"conflict in {HOOK}" in told and f"`git {operation} --abort`" in told
+        assert "outside a lock" not in told
     assert ours.fire("restore").cause == "restorable"
     assert "restore" not in ours.may_write(HOOK).reason + " ".join(ours.status["moves"])
     ours.unlock()
@@ -80,6 +84,19 @@ def test_a_conflict_that_is_settled_by_keeping_an_approved_version(team):
     assert ours.breach == [] and "# mine" in ours.sealed() and ours.git("log", "--merges")
 
 
+def test_a_merge_that_keeps_only_our_side_lands_under_a_lock(team):
+    ours = team.ours
+    ours.land(1, "mine")
+    team.publish(1, "theirs")
+    ours.call("git pull -q")
+    ours.unlock()
+    ours.write(HOOK, hook(s1="mine"))
+    assert ours.fire("close_lock")
+    assert "breach" in ours.call("git commit -qam Merge").notice
+    ours.unlock()
+    assert ours.fire("close_lock") and ours.breach == [] and ours.sealed() == hook(s1="mine")
+
+
 def test_the_operators_conflict_is_not_sealed_with_its_markers(team):
     team.ours.land(1, "fix")
     team.publish(1, "theirs")
@@ -91,7 +108,8 @@ def test_the_operators_conflict_is_not_sealed_with_its_markers(team):
 
 def test_a_restore_keeps_a_pull_that_came_with_the_edit(team):
     team.publish(3, "theirs")
-    team.ours.script(f"git pull -q && {sed(0, 'bad')}")
+    notice = team.ours.script(f"git pull -q && {sed(0, 'bad')}").notice
+    assert "breach" in notice and "sealed" not in notice
     assert team.ours.fire("restore") and team.ours.text(HOOK) == hook(s3="theirs")
 
 
