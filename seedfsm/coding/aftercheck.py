@@ -96,7 +96,7 @@ def begin(context: ProjectContext, needs: list[Attempt]) -> None:
 
 
 def observe(context: ProjectContext, moment: Moment) -> Iterator[Attempt]:
-    """Report when a call ends, and when a turn ends with a call whose end was never told."""
+    """Report when a call ends, and at a prompt or a turn's end while one may still be running."""
     event, running = context.event, context.kept.unseen
     if moment is not Moment.ARRIVAL or TRIGGER not in context.spec.events:
         return
@@ -105,11 +105,13 @@ def observe(context: ProjectContext, moment: Moment) -> Iterator[Attempt]:
         ended = []  # it is checked with each later call, and when the turn ends
     elif isinstance(event, events.CallEnd) and event.id is not None:
         ended = [each for each in ended if each.call in (event.id, None)]
-    others = tuple(each for each in running if each not in ended)
-    if isinstance(event, events.Prompt | events.SessionStart):
+    is_prompt = isinstance(event, events.Prompt)
+    # A prompt can come in the middle of a turn, so it ends no call.
+    others = tuple(each for each in running if is_prompt or each not in ended)
+    if isinstance(event, events.SessionStart) or (is_prompt and not ended):
         _saved(context).unlink(missing_ok=True)
         context.keep(unseen=others)
-    elif ended and isinstance(event, events.CallEnd | events.Stop):
+    elif ended and isinstance(event, events.CallEnd | events.Stop | events.Prompt):
         # What the other calls have done so far is reported now, and not again when they end.
         now = _now(context) if others else 0
         own = [each for each in running if each.session == context.session]
@@ -175,9 +177,8 @@ def _changed(context: ProjectContext, since: int, moves_tree: bool) -> list[str]
         _save(context, after)
     paths = before.files.keys() | after.files.keys()
     if before.head and after.head and before.head != after.head and not moves_tree:
-        paths |= set(
-            _git(context).between(before.head, after.head)
-        )  # a script may commit what it wrote
+        # A script may commit what it wrote.
+        paths |= set(_git(context).between(before.head, after.head))
 
     @functools.cache
     def arrived(directory: str) -> bool:

@@ -73,4 +73,4 @@ def _file(context: CodingContext, name: str) -> Location:
         *(found for found, exists in every if exists),
         *(found for found, _ in among_tests if atlas.is_test(found)),
     ]
-    return plausible[0] if plausible else every[-1][0]
+    return plausible[0] if plausible else every[0 if "/" in name else -1][0]

@@ -38,7 +38,9 @@ def parse_question(spec: Spec, text: str) -> Proposal | None:
 
 
 def compose(spec: Spec, trigger: str, argument: str | None, reason: str) -> str:
-    """The text of the question that proposes this trigger."""
+    """The text of the question that proposes this trigger, which its prefix may stand for."""
+    by_prefix = {question.prefix: name for name, question in spec.document.questions.items()}
+    trigger = by_prefix.get(trigger, trigger)
     if trigger not in spec.document.questions:
         raise InputError(unknown("question", trigger, spec.document.questions))
     prefix = spec.document.questions[trigger].prefix

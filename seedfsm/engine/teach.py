@@ -85,6 +85,8 @@ def suggestions(
     wanted = lesson_for(spec, event, refusal).try_
     if wanted == ():
         return []
+    if refusal.name == "not_the_agents" and event in spec.document.questions:
+        wanted = wanted or (event,)
     tries = offers(spec, state, facts, wanted or ())
     if refusal.kind not in ("guard", "state", "interlock", "range") or event not in spec.events:
         return [(offer,) for offer in tries]

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from seedfsm import Call, Done, Run, Stop
+from seedfsm import Call, Done, Prompt, Run, Stop
 from seedfsm.coding import aftercheck
 from tests.repo import HOOK
 
@@ -142,6 +142,18 @@ def test_a_command_in_the_background_is_checked_until_the_turn_ends(observing):
     governor.handle(Done("make", id="1", background=True))
     observing.put("built", "")
     assert "built" in governor.handle(Stop()).to_operator
+
+
+@pytest.mark.parametrize("human", [True, False])
+def test_a_prompt_in_the_middle_of_a_turn_hides_no_write(observing, human):
+    governor = observing.governor
+    assert governor.handle(Run("make", id="1"))
+    governor.handle(Done("make", id="1", background=True))
+    observing.put("early", "")
+    assert "early" in governor.handle(Prompt("A task has finished", human)).to_operator
+    observing.put("late", "")
+    told = governor.handle(Stop()).to_operator
+    assert "late" in told and "early" not in told
 
 
 def test_a_change_inside_a_submodule_is_reported(observing):

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seedfsm.core.text import count_words, listing, one_line, printable, shorten
-from seedfsm.engine.proposals import MAX_NAME, Proposal, parse_question, title
+from seedfsm.engine.proposals import MAX_NAME, Proposal, compose, parse_question, title
 
 
 @pytest.mark.parametrize(
@@ -100,3 +100,7 @@ def test_any_text_is_a_proposal_or_none(seed, text):
         assert seed.document.questions[proposal.trigger].prefix.casefold() in text.casefold()
         assert proposal.argument != "" and "\n" not in (proposal.argument or "")
         assert 0 <= proposal.words <= len(text)
+
+
+def test_a_question_can_be_named_by_its_prefix(seed):
+    assert compose(seed, "[PLUGIN-LOCK]", "a", "So.") == compose(seed, "unlock_plugin", "a", "Why.")

@@ -236,3 +236,7 @@ def test_a_history_keeps_to_its_word_limit(repo):
     assert repo.before("Edit", new_string="two words", **edit).denied
     assert not repo.before("Edit", new_string="", replace_all=True, **edit).denied
     assert not repo.may_write("CLAUDE.md", "word " * 3000).denied
+
+
+def test_firing_a_question_is_answered_with_how_to_ask_it(repo):
+    assert "- ask `[GMODE]`" in repo.fire("enter_gmode").reason

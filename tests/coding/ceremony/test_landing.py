@@ -123,6 +123,15 @@ def test_tests_at_the_top_of_the_project_are_frozen_run_and_committed(tmp_path):
     assert repo.fire("close_lock") and repo.committed() == [script, "tests/hooks/test-more.sh"]
 
 
+def test_a_new_test_that_the_spec_does_not_list_is_refused_with_advice_that_loses_nothing(tmp_path):
+    script = "scripts/guard.sh"
+    files = {"tests/test-guard.sh": f"sh {script} | grep ok\n", script: SCRIPT}
+    repo = governed(tmp_path, files | {".claude/settings.json": hooks(script)})
+    repo.unlock("guard")
+    reason = repo.ask("[TEST-LOCK] tests/test-more.sh" + BODY).reason
+    assert "unlock_test tests/test-more.sh [" in reason and "add your case there" in reason
+
+
 def test_a_first_fix_under_gate_costs_three_dialogs_and_sixty_words(ungoverned):
     repo = ungoverned.init("gate")
     for number, opening in enumerate(["[GMODE]", "[PLUGIN-LOCK] a", f"[TEST-LOCK] {TEST}"]):
