@@ -187,6 +187,13 @@ def test_a_merge_that_drops_the_other_side_of_a_conflict(team, steps):
     assert ours.breach == [] and "mine" in ours.sealed()
 
 
+def test_a_rebase_that_drops_the_other_side_of_a_conflict(team):
+    team.ours.land(1, "mine")
+    team.publish(1, "theirs")
+    team.ours.call("git pull -q --rebase -X theirs")
+    assert team.ours.breach == [HOOK] and team.ours.sealed() == hook(s1="theirs")
+
+
 def test_a_revert_is_not_cleared_by_a_visit_to_an_old_branch(ours):
     ours.land(1, "fix")
     ours.script("git switch -qc undo && git revert --no-edit HEAD && git switch -q main")
