@@ -1,6 +1,5 @@
 """Installed outside the checkout, with no extras, seedfsm runs."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import pytest
 from tests.repo import Repo
 
 CHECKOUT = Path(__file__).parent.parent
-pytestmark = pytest.mark.skipif("CI" not in os.environ, reason="downloads packages; set CI=1")
+pytestmark = pytest.mark.slow  # it downloads packages
 
 
 def run(*command, cwd):

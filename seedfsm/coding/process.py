@@ -14,6 +14,7 @@ from seedfsm.core.text import printable
 
 _TAIL = 3000  # bytes
 _PATIENCE = 0.25  # seconds between two looks at whether the run is still wanted
+_GRACE = 10  # seconds
 
 # Reads a process group, and ends it at the next line or when this process dies, however it dies.
 # TERM comes first, so that git takes its lock files away.
@@ -40,8 +41,12 @@ def run(
     environ: Mapping[str, str],
     timeout: float,
     is_wanted: Callable[[], bool] = lambda: True,
+    is_complete: Callable[[], bool] = lambda: True,
 ) -> Exit:
-    """Run until it ends, times out or is no longer wanted, then end all that it started."""
+    """Run until it ends, times out or is no longer wanted, then end all that it started.
+
+    What it started has a little longer, for as long as its work is not complete.
+    """
     deadline = time.monotonic() + timeout
     # A file, because a pipe stays open for as long as any child left in the background.
     with tempfile.TemporaryFile() as log, _warden() as warden:
@@ -68,7 +73,9 @@ def run(
             waiter.join(min(max(timeout, 0), _PATIENCE))
             while waiter.is_alive() and (left := deadline - time.monotonic()) > 0 and is_wanted():
                 waiter.join(min(left, _PATIENCE))
-            status = process.returncode
+            status, limit = process.returncode, time.monotonic() + _GRACE
+            while status is not None and not is_complete() and time.monotonic() < limit:
+                time.sleep(0.01)
         finally:
             warden.communicate(b"\n")
             process.kill()

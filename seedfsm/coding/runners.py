@@ -53,6 +53,10 @@ class Runner:
     word: str  # after which the flags go
     flags: tuple[str, ...]
     read: Callable[[Path], Iterator[tuple[str, str]]]
+    ending: str = ""  # of a report that is written by a child, which may outlive the runner
+
+    def is_written(self, report: Path) -> bool:
+        return not (self.ending and report.exists()) or self.ending in _text(report)
 
     def reporting(self, command: Sequence[str], report: Path) -> list[str]:
         at = [os.path.basename(word) for word in command].index(self.word) + 1
@@ -95,9 +99,10 @@ _NODE_REPORTERS = (
     *("--test-reporter=junit", "--test-reporter-destination={report}"),
 )
 _VITEST_REPORTERS = ("--reporter=default", "--reporter=json", "--outputFile.json={report}")
+_BATS_REPORTER = ("--report-formatter", "junit", "--output", "{directory}")
 _RUNNERS = (
     Runner("pytest", ("--junitxml={report}", "-o", "junit_family=xunit1"), _junit),
-    Runner("bats", ("--report-formatter", "junit", "--output", "{directory}"), _junit),
+    Runner("bats", _BATS_REPORTER, _junit, "</testsuites>"),
     Runner("vitest", _VITEST_REPORTERS, _jest_json),
     Runner("jest", ("--json", "--outputFile={report}"), _jest_json),
 )

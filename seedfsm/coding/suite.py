@@ -139,13 +139,13 @@ class SuiteRun:
             return Tally()
         if not _COMMENT.sub(b"", source).strip():
             return Tally()
-        runner = runners.runner_of(invocation.command)
-        with tempfile.TemporaryDirectory() as scratch:
-            report = Path(scratch, "report.xml")
-            command = runner.reporting(invocation.command, report) if runner else invocation.command
-            outcome = self._run(invocation, command)
-            if runner:
+        if runner := runners.runner_of(invocation.command):
+            with tempfile.TemporaryDirectory() as scratch:
+                report = Path(scratch, "report.xml")
+                command = runner.reporting(invocation.command, report)
+                self._run(invocation, command, lambda: runner.is_written(report))
                 return runner.tally(report)
+        outcome = self._run(invocation, invocation.command)
         files = frozenset(invocation.files or [""])
         if not invocation.script and runners.says_nothing_ran(outcome.output):
             return Tally()
@@ -153,7 +153,12 @@ class SuiteRun:
             return Tally(failed=files)
         return Tally(passed=files) if outcome.status == 0 else Tally()
 
-    def _run(self, invocation: Invocation, command: Sequence[str]) -> process.Exit:
+    def _run(
+        self,
+        invocation: Invocation,
+        command: Sequence[str],
+        is_complete: Callable[[], bool] = lambda: True,
+    ) -> process.Exit:
         self.progress(f"running {invocation}")
         cwd = self.root / invocation.cwd
         environ = _with_own_programs(self.environ, self.root, invocation)
@@ -166,7 +171,7 @@ class SuiteRun:
             script = self.root / invocation.files[0]
             command = [str(script) if cwd / word == script else word for word in command]
         left = self.timeout - (time.monotonic() - self._started)
-        outcome = process.run(command, cwd, environ, left, self.is_wanted)
+        outcome = process.run(command, cwd, environ, left, self.is_wanted, is_complete)
         self.commands.append({"command": list(invocation.command), "exit": outcome.status})
         if outcome.status != 0:
             status = f"exit status {outcome.status}"
@@ -287,7 +292,7 @@ def _usual(
 
 def _from(cwd: str, path: str) -> str:
     """A file's name as an argument, which no program may take for an option."""
-    relative = posixpath.relpath(path, cwd or ".")
+    relative = posixpath.relpath(f"/{path}", f"/{cwd}")
     return f"./{relative}" if relative.startswith("-") else relative
 
 

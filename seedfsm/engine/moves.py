@@ -1,5 +1,6 @@
 """What the agent can do from here. Each move is found by trying it on `step`."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Iterator
 
 from attrs import frozen
@@ -81,7 +82,13 @@ def _offers(
         if legal(facts):
             yield Offer(event.name, str(argument))
     else:
-        # Other facts follow from the argument, which the agent has yet to choose.
-        actors = (name for name, type_ in spec.facts.items() if type_.kind == "session")
-        if legal({name: value for name in actors if (value := known_value(facts, name))}):
+        # Other facts follow from the argument, which the agent has yet to choose. They are known
+        # only for a name that the state already holds.
+        sessions = (name for name, type_ in spec.facts.items() if type_.kind == "session")
+        actors = {name: value for name in sessions if (value := known_value(facts, name))}
+        held = names_in(spec, state).get(spec.facts[event.arg].kind, [])[:-1]
+        if any(
+            legal(ChainMap({event.arg: value}, facts if value in held else actors))  # type: ignore[arg-type]
+            for value in choices[event.arg]
+        ):
             yield Offer(event.name)

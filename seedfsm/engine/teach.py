@@ -88,7 +88,10 @@ def suggestions(
     if refusal.name == "not_the_agents" and event in spec.document.questions:
         wanted = wanted or (event,)
     tries = offers(spec, state, facts, wanted or ())
-    if refusal.kind not in ("guard", "state", "interlock", "range") or event not in spec.events:
+    # Only the agent follows a route, so none is sought for the operator's or the system's trigger.
+    is_anothers = event in spec.document.triggers.system or event in spec.document.triggers.operator
+    is_judged = refusal.kind in ("guard", "state", "interlock", "range") and event in spec.events
+    if is_anothers or not is_judged:
         return [(offer,) for offer in tries]
     actor = {name: known_value(facts, name) for name in ("session", "subagent")}
     known = {**{k: v for k, v in actor.items() if v is not None}, **getattr(facts, "given", facts)}

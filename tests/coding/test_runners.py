@@ -1,6 +1,7 @@
 """Each runner, really run: a pass, a failure, and a run that executes nothing."""
 
 import os
+import shutil
 import sys
 
 import pytest
@@ -70,6 +71,17 @@ def test_a_runner_passes_fails_and_counts(tmp_path, seed, runner):
     assert (passed.failures, passed.not_run) == ([], [])
     assert f"FAILED {runner}" in run(tmp_path, seed, {A + name: failing}).failures[0]
     assert "no test was executed" in run(tmp_path, seed, {A + name: empty}).failures[0]
+
+
+def test_a_report_that_bats_finishes_after_it_has_exited_is_awaited(tmp_path, seed):
+    need("bats")
+    # The formatter of the report asks for the time in UTC.
+    (slowly := tmp_path / "slow/date").parent.mkdir()
+    slowly.write_text(f'#!/bin/sh\n[ "$1" = -u ] && sleep 0.5\nexec {shutil.which("date")} "$@"\n')
+    slowly.chmod(0o755)
+    name, passing, *_ = KINDS["bats"]
+    path = f"{slowly.parent}{os.pathsep}{os.environ['PATH']}"
+    assert run(tmp_path, seed, {A + name: passing}, path).failures == []
 
 
 @pytest.mark.parametrize(

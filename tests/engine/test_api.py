@@ -96,6 +96,7 @@ import os, sys
 from seedfsm import *
 from seedfsm.coding import shell
 from seedfsm.core import hierarchy
+from wcmatch import glob
 
 governor = Governor(work={{"run_tests": lambda _: "tests_failed",
     "save_and_revert": lambda _: "reverted", "commit_and_seal_tested_tree": lambda _: "sealed"}})
@@ -119,7 +120,6 @@ assert not touched, touched
 
 
 def test_a_project_is_governed_in_silence_from_anywhere(ungoverned, tmp_path, capfd, monkeypatch):
-    __import__("dulwich.repo")  # Python 3.13.0 cannot load its extension from a removed directory
     (tmp_path / "gone").mkdir()
     monkeypatch.chdir(tmp_path / "gone")
     os.rmdir(tmp_path / "gone")
@@ -160,7 +160,7 @@ def test_the_rules_of_an_unwired_project_can_be_changed(ungoverned):
     governor = init_project(ungoverned.root, "gate")
     approve(governor, "[GMODE]"), approve(governor, "[PLUGIN-LOCK] seedfsm")
     ungoverned.put(".seedfsm/spec.toml", ungoverned.text(".seedfsm/spec.toml") + "# A remark.\n")
-    assert "tests of seedfsm pass" in governor.handle(Fire("close_lock")).to_agent
+    assert "change to seedfsm has landed" in governor.handle(Fire("close_lock")).to_agent
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from tests.spec.files import DOOR, SEED, load
 
 WALKS = ["", OBSERVE, CONDENSE, OPEN, OPEN + " close_lock", "seal_differs", "human_prompt park_job"]
 UNNAMED = FACTS | {"plugin": None, "file": None}
+UNDER_A_LOCK = dict.fromkeys(["close_lock", "discard_lock", "unlock_test"])
 
 
 def refusal(spec, events, event, **details):
@@ -46,12 +47,13 @@ def test_a_lesson_can_offer_no_moves(seed):
     ("events", "facts", "expected"),
     [
         ("", FACTS, {"enter_gmode": None}),
-        ("seal_differs", FACTS, {"restore": None}),
+        ("seal_differs", FACTS, {"restore": None, "enter_gmode": None}),
         ("human_prompt park_job", FACTS, {"focus_job": "1", "enter_gmode": None}),
         ("enter_gmode", FACTS, {"exit_gmode": None, "unlock_plugin": "a"}),
         ("enter_gmode", FACTS | {"drift": 10}, {"exit_gmode": None}),
         ("enter_gmode", UNNAMED, {"exit_gmode": None, "unlock_plugin": None}),
-        (OPEN, UNNAMED, dict.fromkeys(["exit_gmode", "close_lock", "discard_lock", "unlock_test"])),
+        (OPEN, UNNAMED | {"has_tests": True}, UNDER_A_LOCK | {"exit_gmode": None}),
+        (OPEN, UNNAMED | {"has_tests": False}, UNDER_A_LOCK | {"review_plugin": None}),
         (OPEN, UNNAMED | {"session": "other"}, {"unlock_plugin": None}),
     ],
 )

@@ -10,7 +10,7 @@ from html import escape
 from importlib import resources
 from string.templatelib import Template
 
-import tomli_w
+import tomlkit
 
 import seedfsm
 from seedfsm.check import Report
@@ -93,5 +93,5 @@ def _asset(name: str) -> str:
 
 
 def _source(spec: Spec) -> Markup:
-    text = f"{tomli_w.dumps(spec.source)}\n# Invariants\n\n{tomli_w.dumps(spec.invariants_source)}"
+    text = f"{tomlkit.dumps(spec.source)}\n# Invariants\n\n{tomlkit.dumps(spec.invariants_source)}"
     return Markup(escape(printable(text), quote=False))

@@ -1,5 +1,6 @@
 """The two ways to land, and what a close commits."""
 
+import functools
 import json
 import re
 import signal
@@ -228,7 +229,11 @@ def test_a_hanging_test_can_be_abandoned(ungoverned, tmp_path, interrupted):
     repo.unlock()
     repo.write(HOOK, BROKEN)
     command = [sys.executable, "-m", "seedfsm", "fire", "close_lock"]
-    with subprocess.Popen(command, cwd=repo.root, stderr=subprocess.DEVNULL) as closing:
+    # A shell starts its background jobs, which may include pytest, with SIGINT ignored.
+    hear = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, cwd=repo.root, stderr=subprocess.DEVNULL, preexec_fn=hear
+    ) as closing:
         try:
             while not runs.exists():
                 assert closing.poll() is None
