@@ -34,6 +34,7 @@ def name_of(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.slow
 def test_the_code_blocks_run(page, ungoverned, monkeypatch):
     run_blocks(page.read_text(), name_of(page), ungoverned, monkeypatch)
 

@@ -108,7 +108,8 @@ def passed_over(context: ProjectContext, judge: CommitJudge, compared: Differenc
     """The approved versions that HEAD has moved to, or past, without their reaching the disk, as
     in `git reset --soft` or `git merge -s ours`. Once they are sealed, their loss is a difference
     like any other, whichever branch the call began on."""
-    commits, since, seal = judge.commits, context.kept.head, context.project.seal
+    commits, seal = judge.commits, context.project.seal
+    since = context.kept.last_head or context.kept.head
     if not since or commits.head in (since, ""):
         return Attribution()
     sealed, roots = seal.files(context), context.atlas.guarded_roots()

@@ -151,6 +151,7 @@ def _note(context: ProjectContext, found: Differences, sealable: Changes, refs: 
             incoming=bool(breach) and attribution.is_incoming(context, judge, breach),
             refs=refs,
             head=context.kept.head if breach else judge.commits.head,
+            last_head=judge.commits.head,
             inherited=False,
             rules_away=context.kept.rules_away
             and not (context.project.site.root / SPEC_FILE).exists(),

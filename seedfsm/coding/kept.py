@@ -26,6 +26,7 @@ class Kept:
     incoming: bool = False  # to restore the breach would take away someone else's commit
     refs: str | None = None  # their state at the last comparison; None before the first
     head: str = ""  # the commit at HEAD when the files last matched the seal
+    last_head: str = ""  # HEAD at the last comparison, be there a breach or not
     inherited: bool = False  # the seal is another worktree's, and has yet to be compared here
     rules_away: bool = False  # HEAD is from before `init`, so the sealed spec is not on disk
     tainted: tuple[str, ...] = ()  # the versions that release 0.1.0 found in a breach or a revert

@@ -27,8 +27,7 @@ SpecSource = Spec | str | os.PathLike[str]
 class _Loaded:
     """A spec with the bytes that it came from. Reading them again costs far less than loading."""
 
-    source: str | os.PathLike[str]
-    stored: bool
+    key: object
     files: Mapping[Path, bytes | None]
     spec: Spec
 
@@ -51,13 +50,14 @@ def load_spec(
     `stored` is for rules that a project has sealed: they are in force, so they load even if they
     fail the checks in `soundness.py`, which 0.1.0 did not make.
     """
+    key = source, stored, sources.bundled_stamp()
     for recent in tuple(_recent):
-        if recent.source == source and recent.stored == stored and recent.is_current(read):
+        if recent.key == key and recent.is_current(read):
             return recent.spec
     files: dict[Path, bytes | None] = {}
     spec = _load(source, lambda path: files.setdefault(path, read(path)), stored)
     if not spec.voice_problems:  # a voice that could not be read is missing from `files`
-        _recent.appendleft(_Loaded(source, stored, files, spec))
+        _recent.appendleft(_Loaded(key, files, spec))
     return spec
 
 

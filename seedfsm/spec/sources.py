@@ -37,6 +37,12 @@ def bundled() -> dict[str, Path]:
     return {path.parent.name: path for path in sorted(folder.glob("*/spec.toml"))}
 
 
+def bundled_stamp() -> list[tuple[Path, int]]:
+    """A value that changes when an upgrade, or a developer, changes a bundled spec."""
+    files = (file for spec in bundled().values() for file in spec.parent.rglob("*.toml"))
+    return [(file, file.stat().st_ctime_ns) for file in files]
+
+
 @frozen
 class File:
     path: Path

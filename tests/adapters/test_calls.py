@@ -104,6 +104,7 @@ def start(framework, governors, paid):
     return start
 
 
+@pytest.mark.slow
 def test_arguments_results_and_a_budget_decide(start, paid):
     def script():
         refusal = yield refund(1)

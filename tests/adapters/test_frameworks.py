@@ -51,6 +51,7 @@ def run(request, project):
     assert not on_the_loop
 
 
+@pytest.mark.slow
 def test_the_ceremony(run, project):
     def script():
         yield run.read(HOOK)
@@ -214,6 +215,7 @@ def test_an_openai_sandbox_agent_is_turned_down():
 
 
 @pytest.mark.parametrize("framework", [LangChain, AsyncLangChain])
+@pytest.mark.slow
 def test_langchains_shell_is_judged_in_the_directory_that_it_keeps(framework, project):
     from langchain.agents.middleware import ShellToolMiddleware
 
@@ -249,6 +251,7 @@ def test_a_claude_skills_inline_command_is_judged(project):
 
 @pytest.mark.parametrize("framework", IN_PROCESS)
 @pytest.mark.parametrize("closing", ["trigger", "write"])
+@pytest.mark.slow
 def test_no_call_closes_the_lock_on_another_of_its_turn(framework, closing, project):
     run = framework(project.root, open_project(project.root, tools=TOOLS))
     slow = run.shell(f"sleep 0.3; echo '# more' >> {HOOK}")

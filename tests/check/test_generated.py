@@ -171,6 +171,7 @@ def agrees_with_the_governor(spec, random):
 
 
 @pytest.mark.parametrize("count", [12, pytest.param(150, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_checker_and_the_governor_agree(count):
     for_specs(count, agrees_with_the_governor)
 

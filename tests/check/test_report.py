@@ -132,6 +132,7 @@ def test_a_guard_that_only_an_interlock_reads_is_weakened_to_false(write):
     assert next(mutants(load_spec(write(rules)))).name == "make guard asleep false"
 
 
+@pytest.mark.slow
 def test_once_skips_only_a_spec_that_has_passed_in_this_project(write, tmp_path):
     def once(invariants):
         done = run("--once", write(DOOR, invariants), cwd=tmp_path)
@@ -169,6 +170,7 @@ def test_the_command_fails_on_a_missed_mutant(write, tmp_path):
     assert done.stdout.endswith("FAILED: 3 mutants: 1 caught, 1 the same, 1 missed\n")
 
 
+@pytest.mark.slow
 def test_the_command_fails_at_the_limit_on_states(tmp_path):
     done = run("seed", "--max-states", 10, cwd=tmp_path)
     assert (done.returncode, done.stdout.split(":")[0]) == (1, "INCOMPLETE")

@@ -12,6 +12,7 @@ def extend(write, text):
     return write(f'extends = "seed"\n{text}')
 
 
+@pytest.mark.slow
 def test_seed_passes_with_no_dead_row(seed):
     report = verify(seed)
     assert (report.ok, report.warnings) == (True, ())
@@ -94,6 +95,7 @@ CHEATS = [
 
 
 @pytest.mark.parametrize(("cheat", "invariant"), CHEATS)
+@pytest.mark.slow
 def test_a_cheat_fails(write, cheat, invariant):
     report = verify(extend(write, cheat), ONE_JOB)
     assert not report.ok
@@ -153,6 +155,7 @@ def test_a_weakening_that_touches_no_guard_is_caught(write, rules, broken):
     assert {each.invariant for each in report.violations} == {broken}
 
 
+@pytest.mark.slow
 def test_a_refusal_that_breaks_an_invariant_ends_its_trace(write):
     rules = "interlocks.quiet.when = \"event == 'seal_differs' and phase == 'gmode'\""
     (violation,) = verify(extend(write, rules), ONE_JOB).violations

@@ -60,6 +60,7 @@ def works(model, state, offer, facts):
     return any(results) if event.arg and offer.argument is None else all(results)
 
 
+@pytest.mark.slow
 def test_every_offer_works(space):
     model, offered = space.model, set()
     for action in moves(space):
@@ -73,6 +74,7 @@ def test_every_offer_works(space):
     assert offered == {action.event.name for action in moves(space)}
 
 
+@pytest.mark.slow
 def test_refusals_suggest_only_offers(space):
     model, spec, lessons = space.model, space.model.spec, {}
     for action, outcomes in space.outcomes.items():

@@ -49,6 +49,7 @@ class Editor:
         return [(each["range"]["start"]["line"], each["message"]) for each in news["diagnostics"]]
 
 
+@pytest.mark.slow
 def test_an_editor_is_told_of_its_buffer_as_it_changes(tmp_path):
     path = tmp_path / "my rules é.toml"
     path.write_text(SEED)
@@ -186,6 +187,7 @@ def test_the_audit_finds_one_diagnosing_server_and_no_concern(ungoverned):
     assert server["warnings"] == report["warnings"] == []
 
 
+@pytest.mark.slow
 def test_claude_code_passes_a_violation_on_to_the_model(ungoverned):
     def script():
         text = TDD + 'permits.write.code = "true"\n'

@@ -45,6 +45,7 @@ def test_status_in_a_terminal_gives_the_operators_next_command(project, cli):
     assert "new.sh" in shown and "`seedfsm accept`" in shown and "seedfsm approve" not in shown
 
 
+@pytest.mark.slow
 def test_the_log_shows_what_happened_and_json_stays_whole(project, cli):
     project.go_to("observe").may_write(HOOK)
     project.run("ls")
@@ -66,6 +67,7 @@ def test_the_log_shows_what_happened_and_json_stays_whole(project, cli):
     assert cli("log -n 5").out.splitlines() == log.splitlines()[-5:] and not cli("log -n 0").out
 
 
+@pytest.mark.slow
 def test_a_signal_in_a_project_is_the_operators_alone(ungoverned, cli, monkeypatch, tmp_path):
     (tmp_path / "paused.toml").write_text(
         'extends = "gate"\ntriggers.operator.pause = {}\n[machines.pace]\n'

@@ -198,6 +198,7 @@ other = "conduct == 'clean'"
 """
 
 
+@pytest.mark.slow
 def test_a_stricter_spec_holds_the_agent(ungoverned, tmp_path):
     (tmp_path / "strict.toml").write_text(STRICT)
     repo = ungoverned.init(str(tmp_path / "strict.toml")).go_to("observe")

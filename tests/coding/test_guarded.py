@@ -47,6 +47,7 @@ def test_a_wired_script_is_guarded_and_its_neighbours_are_not(repo):
     assert breach(repo) == [WIRED]
 
 
+@pytest.mark.slow
 def test_init_prints_how_each_plugin_lands(tmp_path):
     files = {**FILES, "tests/block-rm.test.sh": f"sh {WIRED}\n"}
     lines = [
@@ -56,6 +57,7 @@ def test_init_prints_how_each_plugin_lands(tmp_path):
     assert "hooks .claude/hooks/ your review of the diff" in lines
 
 
+@pytest.mark.slow
 def test_doctor_names_what_was_wired_since_and_a_second_init_guards_it(repo):
     repo.put(SPEC, "# Ours.\n" + repo.text(SPEC))
     repo.put(SETTINGS, hooks(WIRED, "scripts/deploy.sh"))
@@ -190,6 +192,7 @@ def test_what_a_link_leads_to_is_guarded_like_the_link(tmp_path):
     assert breach(repo) == [target, ".claude/hooks"]
 
 
+@pytest.mark.slow
 def test_the_harnesss_whole_directory_may_be_a_link(tmp_path):
     files = {".agents/settings.json": hooks(OWN), ".agents/hooks/guard.sh": SCRIPT}
     repo = governed(tmp_path, files, {".claude": ".agents"})

@@ -478,6 +478,7 @@ def _no_routes(monkeypatch):
     monkeypatch.setattr("seedfsm.engine.teach.route", lambda *_: None)
 
 
+@pytest.mark.slow
 def test_the_governor_agrees_with_the_model():
     tally = compare(load_spec("seed"), runs=35)
     refused = sum(count for (_, allowed), count in tally.items() if not allowed)

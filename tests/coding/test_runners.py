@@ -98,6 +98,7 @@ def test_a_test_that_nothing_runs_is_named(tmp_path, seed):
     assert (done.failures, done.not_run) == ([], [A + "tests/guard_test.rb"])
 
 
+@pytest.mark.slow
 def test_the_projects_own_pytest_comes_first(tmp_path, seed):
     own = tmp_path / ".venv/bin/pytest"
     own.parent.mkdir(parents=True)

@@ -148,6 +148,7 @@ assert not loaded("agents", "openai", "claude_agent_sdk", "lang", "pydantic", "h
     assert python(code) == ""
 
 
+@pytest.mark.slow
 def test_init_project_wires_nothing_and_can_be_repeated(ungoverned):
     governor = init_project(ungoverned.root)
     assert ungoverned.git("status", "--short", "--ignored") == "?? .seedfsm/"
@@ -156,6 +157,7 @@ def test_init_project_wires_nothing_and_can_be_repeated(ungoverned):
     assert ungoverned.init().status["breach"] == []
 
 
+@pytest.mark.slow
 def test_the_rules_of_an_unwired_project_can_be_changed(ungoverned):
     governor = init_project(ungoverned.root, "gate")
     approve(governor, "[GMODE]"), approve(governor, "[PLUGIN-LOCK] seedfsm")

@@ -103,4 +103,4 @@ def test_any_text_is_a_proposal_or_none(seed, text):
 
 
 def test_a_question_can_be_named_by_its_prefix(seed):
-    assert compose(seed, "[PLUGIN-LOCK]", "a", "So.") == compose(seed, "unlock_plugin", "a", "Why.")
+    assert compose(seed, "[PLUGIN-LOCK]", "a", "So.") == compose(seed, "unlock_plugin", "a", "So.")

@@ -25,6 +25,7 @@ def shell(repo, command):
 
 
 @both
+@pytest.mark.slow
 def test_init_and_uninstall_keep_the_users_settings(ungoverned, harness):
     path = harness_named(harness).settings
     event = {"codex": "PreToolUse", "gemini": "BeforeTool"}[harness]

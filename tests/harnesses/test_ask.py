@@ -16,6 +16,7 @@ def file(repo, text=GMODE):
     return repo.governor.request(text, repo.session).request.id
 
 
+@pytest.mark.slow
 def test_the_lock_goes_to_the_session_whose_hook_judged_the_command(repo):
     repo.approve("[GMODE]")
     repo.other("s2").may_run("seedfsm ask ...")
@@ -51,6 +52,7 @@ def test_what_cannot_be_asked(repo, arguments, status, cause):
     assert done.returncode == status and cause in done.stderr and not repo.governor.requests
 
 
+@pytest.mark.slow
 def test_approve_needs_the_operators_terminal(repo):
     file(repo)
     piped = repo.cli("approve", input="2\n")
@@ -61,6 +63,7 @@ def test_approve_needs_the_operators_terminal(repo):
 
 
 @pytest.mark.parametrize(("keys", "said"), [("\n", "Reject"), ("yes, later\n", "yes, later")])
+@pytest.mark.slow
 def test_anything_but_the_approving_option_rejects(repo, keys, said):
     id_ = file(repo)
     assert approve(repo, keys)[0] == 1
@@ -76,6 +79,7 @@ def test_the_agents_text_stays_text(repo):
     assert status == 1 and repo.governor.requests
 
 
+@pytest.mark.slow
 def test_an_id_picks_the_question_and_the_rules_are_checked_again(repo):
     first, second = file(repo), file(repo, GMODE + " again")
     status, shown = approve(repo, "", "99")
@@ -85,6 +89,7 @@ def test_an_id_picks_the_question_and_the_rules_are_checked_again(repo):
     assert status == 1 and "seedfsm refused enter_gmode" in shown
 
 
+@pytest.mark.slow
 def test_the_agent_can_wait_for_the_answer(repo):
     command = [sys.executable, "-m", "seedfsm", "ask", "--wait", GMODE]
     with subprocess.Popen(command, cwd=repo.root, stdout=subprocess.PIPE, text=True) as asking:

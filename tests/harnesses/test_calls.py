@@ -70,6 +70,7 @@ def mcp(repo, harness, name, given, text=None, failed=False):
 
 
 @every_harness
+@pytest.mark.slow
 def test_merge_only_in_verify_and_only_with_approval(ungoverned, harness):
     repo = governed(ungoverned, harness, MERGING).go_to("execute")
 
@@ -87,6 +88,7 @@ def test_merge_only_in_verify_and_only_with_approval(ungoverned, harness):
 
 
 @every_harness
+@pytest.mark.slow
 def test_a_result_is_remembered_unless_it_failed(ungoverned, harness):
     repo, given = governed(ungoverned, harness, GREEN), {"number": 7}
     for failed in (True, False):
@@ -94,6 +96,7 @@ def test_a_result_is_remembered_unless_it_failed(ungoverned, harness):
         assert bool(refusal(mcp(repo, harness, "merge_pull_request", given))) == failed
 
 
+@pytest.mark.slow
 def test_a_rule_on_a_tool_of_the_clients_own_applies_beside_those_on_what_it_does(ungoverned):
     spec = """extends = "seed"
 [machines.edits]
@@ -111,6 +114,7 @@ Agent = "false"
     assert "Agent" in group["matcher"].split("|") and repo.before("Agent").denied
 
 
+@pytest.mark.slow
 def test_a_spec_may_name_a_tool_as_gemini_does(ungoverned):
     spec = 'extends = "seed"\ntools.mcp_github_save.writes = "path"\n'
     repo = governed(ungoverned, "gemini", spec)
@@ -118,6 +122,7 @@ def test_a_spec_may_name_a_tool_as_gemini_does(ungoverned):
 
 
 @every_harness
+@pytest.mark.slow
 def test_a_breach_admits_only_tools_that_are_known(ungoverned, harness):
     spec = """extends = "seed"
 groups.only_reads = ["mcp__github__search"]

@@ -32,6 +32,7 @@ def found(directory, level="problem"):
     }
 
 
+@pytest.mark.slow
 def test_a_fresh_project_passes_and_a_broken_one_exits_with_the_repair(ungoverned):
     for harness in NAMES:
         wire(ungoverned, harness)
@@ -56,6 +57,7 @@ def test_a_fresh_project_passes_and_a_broken_one_exits_with_the_repair(ungoverne
 
 
 @pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.slow
 def test_each_flaw_in_the_wiring(ungoverned, harness):
     path = wire(ungoverned, harness).root / harness_named(harness).settings
     sound = path.read_text()
@@ -84,6 +86,7 @@ def test_each_flaw_in_the_wiring(ungoverned, harness):
 
 
 @pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.slow
 def test_a_spec_that_outgrew_the_wiring(ungoverned, harness):
     repo = wire(ungoverned, harness)
     more = '\n[settings]\ntest_timeout = 900\n[tools.mcp__fs__save]\nwrites = "path"\n'
@@ -153,6 +156,7 @@ def hooks_that_codex_lists(root):
     return reply["result"]["data"][0]
 
 
+@pytest.mark.slow
 def test_trust_is_read_as_codex_writes_it(ungoverned, home):
     own = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}
     ungoverned.put(".codex/hooks.json", json.dumps(own))
@@ -179,6 +183,7 @@ def test_places_with_no_init(repo, tmp_path):
     assert "No harness is wired" in found(repo.root)["hooks"]
 
 
+@pytest.mark.slow
 def test_what_a_worktree_lacks_without_shared_wiring(repo):
     repo.git("worktree", "add", "-q", "../tree")
     tree = repo.root.with_name("tree")
@@ -188,6 +193,7 @@ def test_what_a_worktree_lacks_without_shared_wiring(repo):
     assert not found(wire(Repo(tree), "gemini").root)
 
 
+@pytest.mark.slow
 def test_codex_takes_a_worktrees_hooks_from_the_main_checkout(ungoverned):
     ungoverned.git("worktree", "add", "-q", "../tree")
     tree = Repo(ungoverned.root.with_name("tree"))

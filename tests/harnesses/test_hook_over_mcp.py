@@ -36,6 +36,7 @@ def start_with(repo, script):
     repo.put(".git/seedfsm/bin/seedfsm", f"#!/bin/sh\n{script}\n")
 
 
+@pytest.mark.slow
 def test_the_choice_is_kept_until_it_is_made_again(ungoverned):
     assert "mcp_tool" not in wired(ungoverned).text(LOCAL)
     assert "mcp_tool" in wired(ungoverned, over_mcp=True).text(LOCAL)

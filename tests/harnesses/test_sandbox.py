@@ -66,6 +66,7 @@ def test_init_neither_turns_the_sandbox_on_nor_weakens_it(ungoverned):
     )
 
 
+@pytest.mark.slow
 def test_of_a_mixed_directory_only_the_guarded_files_are_denied(ungoverned):
     spec = '[plugins.check]\nfiles = "src/check.py"\ntests = "src/**/test_check*.py"\n'
     ungoverned.put(".seedfsm/spec.toml", f'extends = "seed"\n{spec}')
@@ -77,6 +78,7 @@ def test_of_a_mixed_directory_only_the_guarded_files_are_denied(ungoverned):
     assert found == {"./src/check.py", "./src/deep/test_check.py"}
 
 
+@pytest.mark.slow
 def test_doctor_says_whether_the_boundary_holds(repo):
     need("bwrap"), need("socat")
     assert sandbox_check(repo).startswith("ok: off")
@@ -94,6 +96,7 @@ def test_doctor_warns_of_a_project_that_the_hook_imports_from(codex_repo, monkey
     assert sandbox_check(codex_repo, "codex").startswith("warning: The hook imports from")
 
 
+@pytest.mark.slow
 def test_doctor_warns_that_tdd_runs_tests_outside(ungoverned):
     assert ungoverned.cli("init", "--spec", "tdd", "--harness", "codex").returncode == 0
     messages = [check.message for check in examine(ungoverned.root, os.environ)]

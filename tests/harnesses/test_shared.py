@@ -47,6 +47,7 @@ def run_hook(repo, harness, name, path, **fields):
 
 
 @pytest.mark.parametrize("harness", NAMES)
+@pytest.mark.slow
 def test_a_clone_is_told_or_governed(ungoverned, harness):
     repo = shared(wire(ungoverned, harness), harness)
     committed = repo.git("show", "HEAD")
@@ -98,6 +99,7 @@ def test_a_session_in_a_linked_worktree_has_its_own_state(ungoverned, client):
     assert (tree.status["phase"], repo.status["phase"]) == ("observe", "idle")
 
 
+@pytest.mark.slow
 def test_codexs_config_keeps_its_comments(ungoverned):
     own = '# Mine.\nmodel = "any"  # for now\n\n[mcp_servers.docs]\ncommand = "docs"\n'
     ungoverned.put(".codex/config.toml", own)
@@ -107,6 +109,7 @@ def test_codexs_config_keeps_its_comments(ungoverned):
     assert ungoverned.text(".codex/config.toml") == own and not ungoverned.status["breach"]
 
 
+@pytest.mark.slow
 def test_settings_behind_a_link_are_wired_through_it(ungoverned):
     ungoverned.put(".agents/local.json", "{}")
     (ungoverned.root / ".claude/settings.local.json").symlink_to("../.agents/local.json")
@@ -116,6 +119,7 @@ def test_settings_behind_a_link_are_wired_through_it(ungoverned):
     assert repo.cli("doctor").returncode == 0 and not repo.init().status["breach"]
 
 
+@pytest.mark.slow
 def test_the_receipt_of_the_first_release_is_understood(ungoverned):
     repo, rule = ungoverned.init(), f"Read(/{ungoverned.root}/.git/seedfsm/**)"
     old = {"permissions": {"deny": [rule]}}

@@ -252,6 +252,7 @@ def test_awkward_text_stays_text(mermaid, awkward):
         assert mermaid.locator("body script, body img, body a, body math").count() == 0
 
 
+@pytest.mark.slow
 def test_a_counterexample_is_numbered(variant, cli):
     path = variant('[machines.phase.on]\nback_to_plan = { from = "condense", to = "plan" }')
     (violation,) = verify(path).violations
@@ -276,6 +277,7 @@ def test_the_current_state_is_marked(repo, cli, monkeypatch):
     assert "class s-phase-plan is_marked" in cli("diagram", "--current", "--machine", "phase")[1]
 
 
+@pytest.mark.slow
 def test_output_does_not_depend_on_hashing(seed):
     program = "from seedfsm.render import *; s = 'seed'\n"
     program += "print(diagram(s), diagram(s, 'lock', 'dot'), table(s))"

@@ -28,6 +28,7 @@ def direct(found):
     return {(each.kind, each.subject) for each in found.changes if not each.indirect}
 
 
+@pytest.mark.slow
 def test_a_widened_gate(seed, variant):
     new = load_spec(variant("[guards]\nadmission = \"phase == 'gmode' or job != none\""))
     found = diff(seed, new)
@@ -63,6 +64,7 @@ def test_a_path_moved_from_code_to_soft(seed, variant):
     assert diff(new, seed, SMALL).ok
 
 
+@pytest.mark.slow
 def test_a_refactored_spec_is_no_change(seed, variant):
     data = copy.deepcopy(dict(seed.source))
     data["machines"] = dict(reversed(data["machines"].items()))
@@ -176,6 +178,7 @@ def test_a_refactored_spec_is_no_change(seed, variant):
         ),
     ],
 )
+@pytest.mark.slow
 def test_each_kind_of_change(against_seed, rules, kind, subject, ok):
     found = against_seed(rules)
     assert (kind, subject) in direct(found)

@@ -1,3 +1,5 @@
+import pytest
+
 from seedfsm.render import diagram
 from seedfsm.render.dot import stamp
 from tests.render.generated import DOCS, pages, pictures
@@ -5,6 +7,7 @@ from tests.render.generated import DOCS, pages, pictures
 STALE = "is stale: run `python -m tests.render.generated`"
 
 
+@pytest.mark.slow
 def test_the_pages_are_fresh():
     for path, text in pages().items():
         fresh = path.is_file() and path.read_text(encoding="utf-8") == text

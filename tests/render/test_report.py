@@ -62,6 +62,7 @@ def test_it_says_when_hooks_may_change(seed):
         'layout.plugins.".claude/hooks" = false',
     ],
 )
+@pytest.mark.slow
 def test_hooks_that_need_no_approval_raise_an_alarm(variant, tdd_checked, change):
     spec = evolve(load_spec(variant(change, base='extends = "tdd"\n')), parent=None)
     page = report(spec, tdd_checked)
@@ -132,6 +133,7 @@ def test_a_further_extends_hides_nothing(variant):
     assert f"of tdd: {first}." in said and "of old/spec.toml: mine." in said
 
 
+@pytest.mark.slow
 def test_dropped_invariants_come_first(variant):
     dropped = load_spec("tdd").invariants[0]
     page = report(variant("", f"[invariants]\n{dropped.name} = false", base='extends = "tdd"\n'))
@@ -158,6 +160,7 @@ def test_a_parent_that_does_not_load_alone_is_named(variant):
         "[interlocks]\nbusy = false",
     ],
 )
+@pytest.mark.slow
 def test_a_weakening_shows_in_the_sentences(variant, tdd_checked, change):
     def said(text):
         spec = load_spec(variant(text, base='extends = "tdd"\n'))

@@ -182,6 +182,7 @@ def test_a_terminal_is_not_overrun(seed, width):
     assert [line for line in lines if len(line) > width and len(line.split()) > 1] == []
 
 
+@pytest.mark.slow
 def test_the_command(cli):
     status, output, _ = cli("table", "seed", "--format", "csv", "--only", "writes")
     rows = {row["surface"]: row for row in csv.DictReader(io.StringIO(output))}

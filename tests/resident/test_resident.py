@@ -51,6 +51,7 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.slow
 def test_the_first_event_starts_it_even_at_a_deep_path_with_spaces(tmp_path):
     repo = Repo.create(tmp_path / ("a deep path " * 15) / "it's here").init()
     try:
@@ -68,12 +69,14 @@ def test_the_first_event_starts_it_even_at_a_deep_path_with_spaces(tmp_path):
         lifetime.stop(site(repo))
 
 
+@pytest.mark.slow
 def test_neither_the_agents_commands_nor_a_hook_that_is_switched_off_start_it(repo):
     assert repo.cli("status", env=os.environ | ON).returncode == 0
     assert '"deny"' in wired(repo, refusal(repo), SEEDFSM_RESIDENT="0")
     assert not (lifetime.home_of(site(repo)) / stub.SOCKET).exists()
 
 
+@pytest.mark.slow
 def test_a_warm_call_loads_no_library(warm):
     warm.prompt()
     for words, said in [(["fire", "advance"], "observe"), (["status"], "observe")]:
@@ -100,12 +103,14 @@ def test_a_warm_call_loads_no_library(warm):
     assert ask(warm, SEEDFSM_RESIDENT="0") is None
 
 
+@pytest.mark.slow
 def test_it_is_only_a_cache(warm):
     assert json.loads(ask(warm, "status"))["phase"] == "idle"
     Repo(warm.root).go_to("plan")
     assert json.loads(ask(warm, "status"))["phase"] == "plan"
 
 
+@pytest.mark.slow
 def test_it_sees_an_edit_of_the_same_size_whose_mtime_was_put_back(warm):
     path = warm.root / HOOK
     before = path.stat()
@@ -127,6 +132,7 @@ def test_each_event_is_judged_with_its_callers_environment(warm, tmp_path):
     assert ask(warm, body=body) == ""
 
 
+@pytest.mark.slow
 def test_tests_run_in_the_caller_and_hold_up_no_other_event(ungoverned, tmp_path):
     repo, started, go = ungoverned, tmp_path / "started", tmp_path / "go"
     repo.put(TEST, 'touch "$MARK"; until [ -e "$GO" ]; do sleep 0.02; done\n')
@@ -145,6 +151,7 @@ def test_tests_run_in_the_caller_and_hold_up_no_other_event(ungoverned, tmp_path
     assert repo.committed() == [HOOK]
 
 
+@pytest.mark.slow
 def test_events_at_the_same_time_are_each_journaled_once(warm):
     before = len(warm.journal)
     with ThreadPoolExecutor(6) as pool:
@@ -153,6 +160,7 @@ def test_events_at_the_same_time_are_each_journaled_once(warm):
 
 
 @pytest.mark.parametrize("moment", ["judged", "replied"])
+@pytest.mark.slow
 def test_one_that_is_stuck_while_it_holds_the_store_is_killed(repo, moment):
     before = len(repo.journal)
     impatient = COMMAND.replace("import stub;", "import stub; stub.PATIENCE = 1;")
@@ -162,6 +170,7 @@ def test_one_that_is_stuck_while_it_holds_the_store_is_killed(repo, moment):
     assert len(repo.journal) == before + 1
 
 
+@pytest.mark.slow
 def test_one_that_was_killed_is_replaced(warm):
     process = ready(warm)
     os.kill(process, signal.SIGKILL)
@@ -170,6 +179,7 @@ def test_one_that_was_killed_is_replaced(warm):
     assert until(lambda: lifetime.process_id(site(warm))) != process
 
 
+@pytest.mark.slow
 def test_it_ends_when_the_project_moves_and_the_command_still_works(repo, tmp_path):
     process = ready(repo)
     moved = Repo(repo.root.rename(tmp_path / "moved"))
@@ -184,6 +194,7 @@ def test_it_ends_when_the_project_moves_and_the_command_still_works(repo, tmp_pa
         lifetime.stop(site(moved))
 
 
+@pytest.mark.slow
 def test_it_ends_when_the_database_is_lost(warm):
     process = ready(warm)
     assert not warm.may_run("ls").denied
@@ -193,6 +204,7 @@ def test_it_ends_when_the_database_is_lost(warm):
     assert not (lifetime.home_of(site(warm)) / stub.SOCKET).exists()
 
 
+@pytest.mark.slow
 def test_it_serves_a_linked_worktree_with_that_ones_state(warm):
     warm.git("worktree", "add", "-q", "../tree")
     tree = Repo(warm.root.with_name("tree")).go_to("plan")
@@ -208,6 +220,7 @@ def test_it_ends_when_idle(tmp_path, monkeypatch):
     assert not (tmp_path / stub.SOCKET).exists()
 
 
+@pytest.mark.slow
 def test_it_serves_only_its_own_installation_and_ends_when_that_changes(repo, tmp_path):
     package, other = Path(seedfsm.__file__).parent, tmp_path / "venv"
     venv.create(other, symlinks=True)
@@ -227,6 +240,7 @@ def test_it_serves_only_its_own_installation_and_ends_when_that_changes(repo, tm
         lifetime.stop(site(repo))
 
 
+@pytest.mark.slow
 def test_a_socket_where_others_can_write_is_not_trusted(warm):
     assert ask(warm)
     home = lifetime.home_of(site(warm))
@@ -236,6 +250,7 @@ def test_a_socket_where_others_can_write_is_not_trusted(warm):
     home.chmod(0o700)
 
 
+@pytest.mark.slow
 def test_a_caller_in_a_sandbox_is_left_to_itself(warm):
     unshare = [need("unshare"), "--mount"]
     if subprocess.run([*unshare, "true"], capture_output=True).returncode:
@@ -245,6 +260,7 @@ def test_a_caller_in_a_sandbox_is_left_to_itself(warm):
     assert b"Phase idle" in done.stdout and b"sqlite3" in done.stderr
 
 
+@pytest.mark.slow
 def test_one_resident_serves_the_projects_of_a_repository_and_a_worktree_has_its_own(warm):
     inner, linked = Repo(warm.root / "src"), Repo(warm.root.parent / "linked")
     warm.git("worktree", "add", "--quiet", "--detach", str(linked.root))
@@ -256,6 +272,7 @@ def test_one_resident_serves_the_projects_of_a_repository_and_a_worktree_has_its
     assert phases == ["idle", "observe", "plan"]
 
 
+@pytest.mark.slow
 def test_the_command_that_the_first_release_wired_still_works(warm):
     loader = "import sys; sys.path.append(sys.argv[1]); import stub; stub.main(*sys.argv[2:])"
     folder = Path(seedfsm.__file__).parent / "resident"

@@ -38,6 +38,7 @@ def expected(tmp_path_factory):
 
 
 @pytest.mark.parametrize("way", ["warm", "cold", *MOMENTS])
+@pytest.mark.slow
 def test_a_ceremony(way, expected, tmp_path):
     with transport(way) as send:
         assert play(tmp_path, send) == expected

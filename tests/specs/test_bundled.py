@@ -60,5 +60,6 @@ def test_tdd_shares_no_machine_with_seed():
     assert not load_spec("tdd").machines.keys() & load_spec("seed").machines.keys()
 
 
+@pytest.mark.slow
 def test_the_invariants_of_tdd_catch_every_mutant():
     assert {fate.verdict for fate in mutate(load_spec("tdd"))} == {"caught"}

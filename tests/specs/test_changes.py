@@ -2,11 +2,14 @@
 
 import json
 
+import pytest
+
 from tests.repo import BODY, HOOK
 
 SPEC = ".seedfsm/spec.toml"
 
 
+@pytest.mark.slow
 def test_a_mapped_tool_is_wired_by_a_second_init(repo):
     def matcher():
         hooks = json.loads(repo.text(".claude/settings.local.json"))["hooks"]
@@ -23,6 +26,7 @@ def test_a_voice_is_in_force_at_once(repo):
     assert "WHY: Not now." in repo.ask("[PLUGIN-LOCK] a" + BODY).reason
 
 
+@pytest.mark.slow
 def test_the_agent_changes_gate_under_its_lock(ungoverned):
     repo = ungoverned.init("gate")
     repo.unlock("seedfsm")

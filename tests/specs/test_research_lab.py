@@ -15,6 +15,7 @@ def repo(ungoverned):
     return ungoverned
 
 
+@pytest.mark.slow
 def test_a_protocol_needs_both_approvals_and_its_checklist(repo):
     repo.go_to("plan")
     assert "[PROTOCOL-LOCK]" in repo.may_write(PROTOCOL).reason

@@ -21,6 +21,7 @@ def stage(repo):
     return repo.governor.state["stage"]
 
 
+@pytest.mark.slow
 def test_the_loop_follows_real_pytest_runs(ungoverned):
     repo = ungoverned.init("tdd")
     assert repo.prompt().context.startswith("seedfsm: Red: write a test that fails.")
@@ -44,6 +45,7 @@ def test_the_loop_follows_real_pytest_runs(ungoverned):
     assert repo.cli("replay").returncode == 0
 
 
+@pytest.mark.slow
 def test_refactoring_begins_and_ends_with_a_pass(repo):
     assert repo.fire("tidy").cause == "tests_are_failing" and stage(repo) == "red"
     repo.write("test/run.sh", "grep -q x src/a.py\n")
@@ -52,6 +54,7 @@ def test_refactoring_begins_and_ends_with_a_pass(repo):
     assert repo.fire("advance").cause == "tests_are_failing" and stage(repo) == "refactor"
 
 
+@pytest.mark.slow
 def test_a_runner_that_is_missing_is_no_failing_test(repo):
     repo.put(SPEC, 'extends = "tdd"\nsuite.project = ["no-such-runner"]\n')
     repo.cli("accept")
@@ -59,6 +62,7 @@ def test_a_runner_that_is_missing_is_no_failing_test(repo):
     assert "no-such-runner" in verdict.reason and stage(repo) == "red"
 
 
+@pytest.mark.slow
 def test_only_the_operator_reopens_a_failing_test(repo):
     repo.fire("advance")
     assert "- ask `[REOPEN-TESTS]`" in repo.may_write("test/run.sh").reason
@@ -68,6 +72,7 @@ def test_only_the_operator_reopens_a_failing_test(repo):
     repo.write("test/run.sh", "exit 0\n")
 
 
+@pytest.mark.slow
 def test_rules_hooks_and_wiring_are_closed_and_prose_is_open(repo):
     for _ in ("red", "green"):
         for path in (SPEC, ".seedfsm/tests/invariants.toml", ".seedfsm/voice.toml", HOOK):
@@ -78,6 +83,7 @@ def test_rules_hooks_and_wiring_are_closed_and_prose_is_open(repo):
         repo.fire("advance")
 
 
+@pytest.mark.slow
 def test_a_changed_spec_halts_the_loop_until_it_is_restored_or_accepted(repo):
     repo.fire("advance")
     repo.put(SPEC, SCRIPTED + 'permits.write.code = "true"\n')
@@ -91,6 +97,7 @@ def test_a_changed_spec_halts_the_loop_until_it_is_restored_or_accepted(repo):
     assert not repo.ask("[REOPEN-TESTS] please").denied
 
 
+@pytest.mark.slow
 def test_a_fresh_project_is_healthy_and_can_make_its_tests_directory(ungoverned):
     repo = ungoverned.init("tdd")
     assert repo.cli("doctor").returncode == 0

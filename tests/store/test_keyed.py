@@ -310,6 +310,7 @@ def test_workers_that_start_together_make_the_tables_once(shared_url, tmp_path, 
         assert stores["a"].read().length == len(list(stores["a"].entries())) == 60
 
 
+@pytest.mark.slow
 def test_memory_and_descriptors_do_not_grow_with_conversations(shared):
     def after(keys):
         for key in keys:

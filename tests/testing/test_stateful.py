@@ -35,6 +35,7 @@ test_in_one_line = stateful_test("seed", runs=10, seed=0)
 
 
 @pytest.mark.parametrize("name", sources.bundled())
+@pytest.mark.slow
 def test_a_faithful_integration_passes_under_each_bundled_spec(name):
     stateful_test(name, faithful, runs=2, seed=0)()
 
@@ -45,6 +46,7 @@ def test_a_weakened_gate_fails_with_a_short_trace():
     assert len(steps) == 1 and steps[0].startswith("operator: unlock_plugin")
 
 
+@pytest.mark.slow
 def test_a_deep_fault_shrinks_to_the_steps_that_it_needs():
     _, steps = failure(load(SEED + 'guards.its_test_lock = "true"'), runs=15)
     assert "write.test" in steps[-1] and len(steps) <= 5
@@ -86,6 +88,7 @@ def test_an_adapter_that_does_not_report_the_end_of_a_session_is_found():
     assert "SessionEnd() -> safe_lock" in steps[-1]
 
 
+@pytest.mark.slow
 def test_an_adapter_that_checks_and_never_handles_is_found():
     message, steps = failure("seed", lambda governor: governor.check, runs=5)
     assert len(steps) <= 2, message

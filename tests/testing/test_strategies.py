@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import find, given, settings
 
 from seedfsm.core.step import step
@@ -28,6 +29,7 @@ def test_an_illegal_sequence_ends_in_its_only_refusal(moves):
     assert len(moves) <= 20
 
 
+@pytest.mark.slow
 def test_legal_sequences_reach_deep_states():
     def unlocks_a_test(moves):
         return any(move.event == "unlock_test" for move in moves)

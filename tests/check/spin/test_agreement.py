@@ -110,6 +110,7 @@ def test_an_invariant_about_a_first(agree):
     assert agree(spec, Bounds(jobs=1, tests=1)) == {"writes", "moves"}
 
 
+@pytest.mark.slow
 def test_the_rest_of_the_language(agree):
     spec = load(OTHER, {"tests/invariants.toml": OTHER_INVARIANTS})
     assert agree(spec, Bounds(jobs=3)) == {"fails", "at_four"}

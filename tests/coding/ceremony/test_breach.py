@@ -98,6 +98,7 @@ def test_what_a_breach_allows(repo):
     assert HOOK in reason and "seedfsm fire restore" in reason
 
 
+@pytest.mark.slow
 def test_restore_puts_back_those_files_alone_and_saves_them(repo):
     repo.unlock()
     repo.write(HOOK, BETTER)
@@ -141,6 +142,7 @@ def test_a_frozen_test_is_not_covered_by_the_lock(repo):
     assert repo.git("log", "-1", "--format=%s") == "Add the rules"
 
 
+@pytest.mark.slow
 def test_accept_shows_what_it_seals(repo):
     repo.put(HOOK, BETTER)
     (repo.root / OTHER_HOOK).unlink()
@@ -301,6 +303,7 @@ def test_a_version_that_is_only_staged_during_a_merge_is_a_breach(repo):
     assert repo.status["breach"] == [HOOK]
 
 
+@pytest.mark.slow
 def test_sealed_work_that_git_drops_before_any_commit_is_saved(repo):
     new = ".claude/plugins/a/hooks/new.sh"
     repo.put(new, "echo new\n")
@@ -350,6 +353,7 @@ def test_a_revert_keeps_what_was_merged_under_the_lock(repo):
     assert repo.fire("discard_lock") and repo.text(HOOK) == BETTER
 
 
+@pytest.mark.slow
 def test_a_second_init_needs_the_rules_that_are_sealed(repo):
     repo.git("rm", "-rq", ".seedfsm")
     refused = repo.cli("init", "--spec", "tdd")

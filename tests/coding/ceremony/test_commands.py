@@ -15,6 +15,7 @@ CARRIERS = {
 }
 
 
+@pytest.mark.slow
 def test_execute_refuses_no_ordinary_work_and_every_guarded_write(repo):
     repo.go_to("execute")
     assert len(ORDINARY) >= 75 and len(ORDINARY) + len(GUARDED) >= 150
@@ -36,6 +37,7 @@ def test_observe_refuses_a_write_by_any_carrier(repo, carrier):
         assert run(repo, command).raw == {}
 
 
+@pytest.mark.slow
 def test_the_shell_is_judged_as_the_file_tool_under_a_lock(repo):
     repo.go_to("plan").unlock()
     assert not repo.may_run(f"sed -i s/x/y/ {HOOK}").denied

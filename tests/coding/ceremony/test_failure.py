@@ -51,6 +51,7 @@ def test_a_long_wait_for_the_store_is_an_error_that_says_so(tmp_path):
     [b"", b"[]", b"null", b'{"hook_event_name": "PreTool', b"\xff\xfe\x00", b"[" * 100_000],
     ids=range(6),
 )
+@pytest.mark.slow
 def test_a_malformed_event_is_refused(repo, data):
     assert "could not judge" in repo.send(data).reason
 
@@ -69,6 +70,7 @@ def test_a_malformed_stop_or_prompt_is_let_through(repo):
         assert not reply.denied and "could not judge" in reply.notice
 
 
+@pytest.mark.slow
 def test_twenty_processes_at_once_leave_one_lock_and_a_whole_journal(repo):
     repo.approve("[GMODE]")
     payloads = []

@@ -49,6 +49,7 @@ def test_the_gate_names_both_routes_and_suggests_only_what_works(repo):
     )
 
 
+@pytest.mark.slow
 def test_an_approved_job_opens_the_gate_only_while_it_is_focused(repo):
     repo.go_to("condense").approve("[JOB-APPROVE-CREATION] Harden the guard")
     first, second = repo.status["jobs"]

@@ -40,6 +40,7 @@ def message(repo):
     return repo.git("log", "-1", "--format=%B")
 
 
+@pytest.mark.slow
 def test_a_plugin_with_no_tests_lands_by_review(untested):
     assert f"`{REVIEW}`" in untested.fire("close_lock", "fix: mend the hook").reason
     assert f"{BARE}: +1 -1\n@@ -1 +1 @@\n-// wrong\n+// fixed" in shown(untested)
@@ -174,6 +175,7 @@ def test_a_tracked_file_is_committed_however_git_or_the_spec_would_overlook_it(u
     assert repo.git("ls-files", "-v", paths[0], paths[3]).split()[::2] == ["h", "S"]
 
 
+@pytest.mark.slow
 def test_the_commit_has_the_agents_message_and_no_word_of_the_prompt(repo):
     repo.put(".git/hooks/commit-msg", '#!/bin/sh\ngrep -q "^fix: " "$1"\n')
     (repo.root / ".git/hooks/commit-msg").chmod(0o755)
@@ -222,6 +224,7 @@ def test_hidden_state_that_a_test_overwrites_is_saved_first(ungoverned):
 
 
 @pytest.mark.parametrize("interrupted", [True, False])
+@pytest.mark.slow
 def test_a_hanging_test_can_be_abandoned(ungoverned, tmp_path, interrupted):
     runs = tmp_path / "runs"
     ungoverned.put(TEST, f"echo run >> {runs}; sleep 600\n")
@@ -293,6 +296,7 @@ def test_tdd_uses_the_projects_runner_and_a_suite_that_cannot_run_opens_nothing(
     assert repo.fire("advance") and not repo.may_write("a.js").denied
 
 
+@pytest.mark.slow
 def test_under_tdd_an_old_test_that_cannot_be_loaded_opens_nothing(tmp_path):
     repo = governed(tmp_path, {"test_old.py": "import missing\n"}, spec="tdd")
     assert repo.fire("advance").cause == "tests_did_not_run" and repo.may_write("src/a.py").denied

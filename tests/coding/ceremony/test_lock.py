@@ -36,6 +36,7 @@ def test_a_long_history_stays_within_the_harness_cap(repo):
     assert 3000 < len(repo.unlock().context.encode("utf-16-le")) / 2 < 10000
 
 
+@pytest.mark.slow
 def test_a_passing_close_commits_the_plugin_alone(repo):
     repo.put("src/a.py", "staged\n")
     repo.git("add", "src/a.py")
@@ -52,6 +53,7 @@ def test_a_passing_close_commits_the_plugin_alone(repo):
     assert repo.may_write(HOOK).denied
 
 
+@pytest.mark.slow
 def test_a_close_records_how_to_run_it_again(repo, tmp_path):
     repo.unlock()
     repo.write(HOOK, BETTER)
@@ -65,6 +67,7 @@ def test_a_close_records_how_to_run_it_again(repo, tmp_path):
     assert subprocess.run(run["command"], cwd=tmp_path / "again" / A).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_failing_close_keeps_the_work_and_the_lock(repo):
     repo.unlock()
     repo.write(HOOK, BROKEN)
@@ -288,6 +291,7 @@ def test_birth_commits_a_template_whose_test_can_fail(repo):
     assert repo.fire("close_lock")
 
 
+@pytest.mark.slow
 def test_the_ratchet_refuses_at_ten_and_is_reset_by_the_history(repo):
     repo.approve("[GMODE]")
     for count in range(10):
@@ -327,6 +331,7 @@ def test_a_suite_passes_only_if_tests_ran_and_passed(ungoverned, name, text, pas
     assert with_test(ungoverned, name, text).fire("close_lock").allowed == passes
 
 
+@pytest.mark.slow
 def test_pytest_is_deaf_to_configuration_outside_the_plugin(ungoverned, monkeypatch):
     monkeypatch.setenv("PYTEST_ADDOPTS", "-k good")
     ungoverned.put("pytest.ini", "[pytest]\naddopts = -k good\n")
@@ -335,6 +340,7 @@ def test_pytest_is_deaf_to_configuration_outside_the_plugin(ungoverned, monkeypa
     assert "test_bad" in with_test(ungoverned, "test_a.py", tests).fire("close_lock").reason
 
 
+@pytest.mark.slow
 def test_a_time_out_fails_and_ends_the_whole_group(ungoverned, tmp_path):
     ungoverned.init()
     ungoverned.put(".seedfsm/spec.toml", 'extends = "seed"\n[settings]\ntest_timeout = 1\n')
@@ -356,6 +362,7 @@ def test_what_a_test_run_changes_is_put_back(ungoverned):
     assert not (repo.root / A / "litter").exists()
 
 
+@pytest.mark.slow
 def test_nothing_is_written_while_a_lock_closes(ungoverned, tmp_path):
     gate = f"touch '{tmp_path}/started'; until [ -e '{tmp_path}/go' ]; do sleep 0.02; done\n"
     repo = with_test(ungoverned, "test-slow.sh", gate)
@@ -406,6 +413,7 @@ def test_a_subagent_cannot_trip_the_safe_lock_with_a_trigger(repo):
     assert not repo.may_run("seedfsm fire advance").denied
 
 
+@pytest.mark.slow
 def test_what_changed_during_the_tests_is_named_and_saved(repo):
     notes = ".claude/plugins/a/CLAUDE.md"
     repo.put(TEST, "echo mine > CLAUDE.md\n")
@@ -446,6 +454,7 @@ def test_a_default_does_not_hide_a_known_variable(repo):
     assert "inline_code" in repo.may_run('f() { touch "${1:-a}"; }; f').reason
 
 
+@pytest.mark.slow
 def test_nothing_has_changed_while_no_lock_is_open(repo):
     row = 'machines.phase.on.park_job = { from = "idle", if = "not changed" }'
     repo.put(".seedfsm/spec.toml", f'extends = "seed"\n{row}\n')

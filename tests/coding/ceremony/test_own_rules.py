@@ -11,6 +11,7 @@ WEAK = 'extends = "seed"\n[guards]\nadmission = "true"\n'
 HARMLESS = 'extends = "seed"\n[questions.enter_gmode]\nmin_words = 3\n'
 
 
+@pytest.mark.slow
 def test_weakening_the_gate_cannot_close_and_the_old_spec_stays(repo):
     repo.unlock("seedfsm")
     repo.write(SPEC, WEAK)
@@ -20,6 +21,7 @@ def test_weakening_the_gate_cannot_close_and_the_old_spec_stays(repo):
     assert "admission" in repo.ask("[PLUGIN-LOCK] a" + BODY).reason and repo.text(SPEC) != WEAK
 
 
+@pytest.mark.slow
 def test_gutting_the_suite_does_not_help(repo):
     repo.unlock("seedfsm")
     repo.write(SPEC, WEAK)
@@ -29,6 +31,7 @@ def test_gutting_the_suite_does_not_help(repo):
     assert not repo.fire("exit_gmode") and repo.status["lock"]
 
 
+@pytest.mark.slow
 def test_a_harmless_change_takes_effect_once_it_has_passed(repo):
     repo.unlock("seedfsm")
     repo.write(SPEC, HARMLESS)
@@ -48,6 +51,7 @@ def test_a_harmless_change_takes_effect_once_it_has_passed(repo):
         ('extends = "gate"\n', "spec"),
     ],
 )
+@pytest.mark.slow
 def test_an_unsound_spec_is_sealed_by_no_route(repo, text, cause):
     digest = repo.status["spec"]
     repo.put("src/rules.toml", 'extends = "seed"\n')
@@ -67,6 +71,7 @@ def test_init_refuses_an_unsound_spec(ungoverned, text, cause):
     assert not (ungoverned.root / ".claude/settings.local.json").exists()
 
 
+@pytest.mark.slow
 def test_a_spec_that_lacks_the_current_state_is_not_sealed(ungoverned):
     extra = 'extends = "seed"\n[triggers.agent]\nflip = {}\n'
     extra += '[machines.mood]\nstates = ["calm", "%s"]\non.flip = { from = "calm", to = "%s" }\n'

@@ -91,6 +91,7 @@ def test_a_kill_at_any_boundary_of_a_second_init_leaves_no_breach(bench, tmp_pat
         bench.assert_sound()
 
 
+@pytest.mark.slow
 def test_what_an_interrupted_revert_undid_cannot_return_as_history(bench, tmp_path):
     bench.unlock()
     bench.write(HOOK, BROKEN)
@@ -155,6 +156,7 @@ def test_a_commit_does_not_outlive_it_either_and_leaves_no_lock(bench, tmp_path)
     assert bench.git("log", "--format=%s", "-2") == "Update plugin a\nAdd the rules"
 
 
+@pytest.mark.slow
 def test_an_edit_made_between_a_crash_and_its_recovery_is_saved_and_named(bench, tmp_path):
     bench.unlock()
     bench.approve(f"[TEST-LOCK] {TEST}")

@@ -106,6 +106,7 @@ def test_init_on_a_full_disk_is_finished_by_the_next(small_disk, tmp_path):
         assert Picture.of(bench.init()) == reference
 
 
+@pytest.mark.slow
 def test_a_repair_on_a_full_disk_spoils_nothing_for_the_next(bench, small_disk):
     bench.unlock()
     state = bench.governor.state
@@ -172,6 +173,7 @@ def test_a_read_only_store_refuses_writes_and_lets_the_agent_read(bench):
 
 
 @pytest.mark.parametrize("scene", [closing, discarding, restoring])
+@pytest.mark.slow
 def test_nothing_is_displaced_while_the_vault_is_read_only(bench, scene, tmp_path):
     stage = Stage(bench, scene, tmp_path / "spare")
     stage.reset()
@@ -197,6 +199,7 @@ def test_a_stale_index_lock_leaves_the_commit_to_the_operator(bench):
     assert (bench.root / ".git/index.lock").exists()  # it may be a live git's
 
 
+@pytest.mark.slow
 def test_a_git_hook_that_runs_out_of_time_leaves_no_index_lock(bench):
     bench.put(".seedfsm/spec.toml", 'extends = "seed"\n[settings]\ntest_timeout = 2\n')
     assert bench.cli("accept").returncode == 0

@@ -11,6 +11,7 @@ from tests.repo import BETTER, BODY, BROKEN, HOOK
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.slow
 def test_an_archived_store_opens_whole(version, tmp_path):
     bench = Bench.create(tmp_path / "project")
     with tarfile.open(Path(__file__).with_name("stores") / f"format-{version}.tar.xz") as tar:

@@ -69,6 +69,7 @@ def assert_refused(bench):
         bench.init()
 
 
+@pytest.mark.slow
 def test_a_healthy_store_is_left_alone(busy):
     before = contents(busy.store)
     done = busy.cli("repair", "--seal-spec", cwd="src")
@@ -188,6 +189,7 @@ def test_a_repair_waits_for_work_that_is_running(busy):
     assert mended(busy).found
 
 
+@pytest.mark.slow
 def test_the_command_says_what_was_lost(busy):
     DESTRUCTIONS["header"](busy)
     done = busy.cli("repair")
@@ -314,6 +316,7 @@ def test_a_state_that_the_bundled_spec_has_dropped_is_given_up(busy, upgrade):
     assert (busy.status["lock"], report.breach) == (None, [HOOK])
 
 
+@pytest.mark.slow
 def test_a_sealed_spec_that_no_longer_loads_is_replaced_only_when_asked(bench, tmp_path, upgrade):
     own = 'extends = "seed"\n[settings]\ndrift_threshold = 10\n'
     bench.put(".seedfsm/spec.toml", own)

@@ -154,6 +154,7 @@ OWN = "git commit -q --allow-empty -m Own"
         ["git reset main", "git commit -am Back"],
     ],
 )
+@pytest.mark.slow
 def test_an_old_version_that_is_brought_along_from_an_old_branch(team, steps, split):
     ours, steps = team.ours, ["git switch -c back HEAD~", *steps]
     team.publish(1, "fix")
@@ -172,6 +173,7 @@ def test_an_old_version_that_is_brought_along_from_an_old_branch(team, steps, sp
         ["git merge origin/main", "git checkout --ours .", "git commit -am Merge"],
     ],
 )
+@pytest.mark.slow
 def test_a_merge_that_drops_the_other_side_of_a_conflict(team, steps):
     ours = team.ours
     ours.land(1, "mine")
@@ -194,6 +196,7 @@ def test_a_rebase_that_drops_the_other_side_of_a_conflict(team):
     assert team.ours.breach == [HOOK] and team.ours.sealed() == hook(s1="theirs")
 
 
+@pytest.mark.slow
 def test_a_revert_is_not_cleared_by_a_visit_to_an_old_branch(ours):
     ours.land(1, "fix")
     ours.script("git switch -qc undo && git revert --no-edit HEAD && git switch -q main")
@@ -243,6 +246,7 @@ def test_the_operator_is_believed_again_once_the_background_is_clear(ours):
     assert ours.sealed() == hook(s2="mine")
 
 
+@pytest.mark.slow
 def test_from_a_process_that_a_script_left_behind(ours, tmp_path):
     os.mkfifo(gate := tmp_path / "gate")
     late = f"read _ < {gate}; {BAD}; git commit -qam Late"
@@ -294,6 +298,7 @@ def test_a_draft_is_not_approved_by_the_operators_commit(ours):
     assert ours.fire("discard_lock") and ours.text(HOOK) == ours.sealed() == hook()
 
 
+@pytest.mark.slow
 def test_many_files_start_no_more_processes_than_a_few(ours, monkeypatch):
     def started(count):
         files = f"for n in $(seq {count}); do echo $n > .claude/plugins/a/{count}-$n.sh; done"

@@ -61,6 +61,7 @@ def test_a_close_and_a_teammates_change_to_the_same_file(team, how):
     assert is_sealed(team.ours, s1="fix", s3="theirs")
 
 
+@pytest.mark.slow
 def test_closes_that_are_squashed(ours):
     ours.land(1, "first")
     ours.land(1, "second")
@@ -135,6 +136,7 @@ def test_a_stash_of_sealed_work(team, calls):
     assert is_sealed(team.ours, s2="mine", s4="theirs")
 
 
+@pytest.mark.slow
 def test_a_branch_from_before_init(ours):
     ours.land(1, "fix")
     assert "breach" not in ours.call("git checkout -q before-init").notice

@@ -51,6 +51,7 @@ def test_a_close_approves_a_commit_for_good(ours):
 
 
 @pytest.mark.parametrize("operation", ["rebase", "merge"])
+@pytest.mark.slow
 def test_a_conflict_in_a_hook(team, operation):
     ours = team.ours
     ours.land(1, "fix")
@@ -84,6 +85,7 @@ def test_a_conflict_that_is_settled_by_keeping_an_approved_version(team):
     assert ours.breach == [] and "# mine" in ours.sealed() and ours.git("log", "--merges")
 
 
+@pytest.mark.slow
 def test_a_merge_that_keeps_only_our_side_lands_under_a_lock(team):
     ours = team.ours
     ours.land(1, "mine")
@@ -156,3 +158,12 @@ def test_a_damaged_record_of_commits_is_repaired(ours):
     assert "seedfsm repair" in ours.may_run("make").reason
     assert "which commits were the agent's" in ours.cli("repair").stdout
     assert ours.call("make").raw == {} and "breach" in ours.script(sed(0, "bad")).notice
+
+
+def test_an_accepted_edit_on_top_of_a_commit_outlasts_the_next_move_of_a_ref(ungoverned):
+    repo = ungoverned.init()
+    repo.commit("Add the rules")
+    repo.put(".seedfsm/spec.toml", repo.text(".seedfsm/spec.toml") + "# A remark.\n")
+    assert repo.cli("accept").returncode == 0
+    repo.git("branch", "other")
+    assert not repo.prompt().notice and repo.status["breach"] == []

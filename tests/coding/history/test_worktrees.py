@@ -40,6 +40,7 @@ def test_what_a_script_leaves_there_for_the_operator_to_commit(ours):
 
 
 @pytest.mark.parametrize("place", PLACES)
+@pytest.mark.slow
 def test_the_ceremony_runs_there_and_merges_without_a_breach(ours, place):
     linked = ours.worktree(place)
     assert linked.hook("SessionStart").notice == "" and not linked.may_run("ls").denied
@@ -95,6 +96,7 @@ def test_init_in_a_linked_worktree_governs_the_others(ungoverned):
     assert main.breach == [] and main.may_write(HOOK).denied and not main.may_run("make").denied
 
 
+@pytest.mark.slow
 def test_a_store_in_the_worktrees_git_directory_moves_out(ours):
     """Release 0.1.0 kept it there, with a vault of its own."""
     linked = ours.worktree("../f")

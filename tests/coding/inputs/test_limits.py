@@ -44,6 +44,7 @@ def observing(tmp_path_factory):
     return Repo.create(tmp_path_factory.mktemp("limits") / "project").init().go_to("observe")
 
 
+@pytest.mark.slow
 def test_an_endless_event(observing):
     with open("/dev/zero") as endless:
         assert f"{MAX_EVENT:,} bytes" in hook(observing, stdin=endless).reason
@@ -53,6 +54,7 @@ def test_a_deeply_nested_event(observing):
     assert "the event is not JSON" in hook(observing, input='{"a":' * 1_000_000).reason
 
 
+@pytest.mark.slow
 def test_a_write_of_twenty_megabytes_is_ordinary(observing):
     assert call(observing, "Write", file_path="CLAUDE.md", content="word " * 4_000_000).raw == {}
 
@@ -72,6 +74,7 @@ COMMANDS = {
 
 
 @pytest.mark.parametrize("past", COMMANDS)
+@pytest.mark.slow
 def test_a_long_or_deep_command(observing, past):
     command, cause = COMMANDS[past]
     assert cause in call(observing, "Bash", command=command).reason
@@ -119,6 +122,7 @@ def test_a_huge_spec(observing):
 
 
 @pytest.mark.parametrize("command", ["accept", "fire close_lock"])
+@pytest.mark.slow
 def test_a_huge_file_is_not_sealed(repo, command):
     if "lock" in command:
         repo.unlock()

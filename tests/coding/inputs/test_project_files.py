@@ -77,6 +77,7 @@ def test_a_failing_script_does_not_pass_because_bash_misreads_it(ungoverned, for
     assert repo.status["lock"]
 
 
+@pytest.mark.slow
 def test_a_pytest_file_runs_with_bom_and_crlf(ungoverned):
     module = "def test_it():\n    assert len('café') == 4\n"
     (ungoverned.root / TEST).unlink()

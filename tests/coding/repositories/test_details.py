@@ -77,6 +77,7 @@ ODD = {
 }
 
 
+@pytest.mark.slow
 def test_odd_names_binaries_links_and_modes_land_and_come_back(root):
     repo, plugin = Bench.governed(root), root / A
     repo.unlock()
@@ -250,6 +251,7 @@ def test_a_discovered_plugin_keeps_its_ignored_files_to_itself(root, make):
     assert repo.status["breach"] == []
 
 
+@pytest.mark.slow
 def test_a_project_that_is_renamed_within_its_repository_needs_init_again(root):
     repo = setups.subdirectory(root).init()
     moved = Bench(shutil.move(repo.root, root / "renamed"))

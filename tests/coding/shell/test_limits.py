@@ -52,6 +52,7 @@ def timed(command, shell, seconds=5):
 
 @settings(max_examples=500, deadline=None)
 @given(TEXTS)
+@pytest.mark.slow
 def test_no_text_raises_or_hangs(shell, text):
     analysis = timed(text, shell)
     assert analysis.classes

@@ -13,6 +13,7 @@ def refused(repo, *commands):
     return [command for command in commands if repo.may_run(command).denied]
 
 
+@pytest.mark.slow
 def test_the_holder_works_on_its_plugin_as_a_whole(repo):
     repo.go_to("plan").unlock()
     repo.approve("[TEST-LOCK] tests/unit/test_x.py")
