@@ -7,12 +7,11 @@ import base64
 import hashlib
 from collections.abc import Sequence
 from html import escape
-from importlib import resources
+from importlib import metadata, resources
 from string.templatelib import Template
 
 import tomlkit
 
-import seedfsm
 from seedfsm.check import Report
 from seedfsm.core.text import counted, printable
 from seedfsm.render import summary
@@ -62,7 +61,7 @@ def page(spec: Spec, checked: Report) -> str:
 {guarantees.section(spec, checked)}</section>
 <section id="sign-off" class="prose"><h2>What you sign</h2>
 <p>The spec with the digest <code>{spec.digest()}</code>, as checked by seedfsm
-<code>{seedfsm.__version__}</code>.
+<code>{metadata.version("seedfsm")}</code>.
 Any change to its rules or invariants changes the digest.</p>
 <p id="signature">Name, date and signature: ______________________________________________</p>
 </section>
