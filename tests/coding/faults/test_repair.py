@@ -22,6 +22,11 @@ from tests.coding.faults.killing import killed_at
 from tests.repo import BETTER, BODY, BROKEN, GOOD, HOOK, OTHER_HOOK
 
 
+def replayed(state):
+    """The journal holds no prompt, so a job that is rebuilt from it has no name."""
+    return evolve(state, jobs={"1": {**state.jobs["1"], "name": None}})
+
+
 @pytest.fixture(scope="module")
 def _busy(_original, tmp_path_factory):
     bench = _original.copy_to(tmp_path_factory.mktemp("busy") / "project")
@@ -98,7 +103,7 @@ def test_a_lost_snapshot_is_rebuilt_from_the_journal(busy, _busy, statement):
     report = mended(busy)
     assert "question" in report.lost[0] and "names that jobs took" in report.lost[0]
     state = _busy.governor.state  # no text of a prompt is in the journal
-    assert busy.governor.state == evolve(state, jobs={"1": {**state.jobs["1"], "name": None}})
+    assert busy.governor.state == replayed(state)
     busy.answer("[GMODE]" + BODY, "Enter gmode", "waiting")
     assert busy.status["phase"] == "execute"
     assert busy.fire("close_lock")
@@ -205,9 +210,11 @@ def test_a_scribble_anywhere_in_the_database_is_mended(busy, _busy, seed):
     dice, size = random.Random(seed), (busy.store / "state.db").stat().st_size
     at = dice.randrange(1 if seed % 2 else 0, size // 4096) * 4096 + dice.choice([0, 100, 3800])
     rewrite(busy, lambda data: data[:at] + dice.randbytes(40) + data[at + 40 :])
-    mended(busy)
+    report, state = mended(busy), _busy.governor.state
+    if any("names that jobs took" in loss for loss in report.lost):
+        state = replayed(state)
     assert busy.project.sealed()[1] == _busy.project.sealed()[1]
-    assert busy.governor.state == _busy.governor.state or busy.status["lock"] is None
+    assert busy.governor.state == state or busy.status["lock"] is None
 
 
 @pytest.mark.slow
@@ -224,7 +231,9 @@ def test_a_repair_that_is_killed_can_be_run_again(busy, _busy, tmp_path, record_
         saved.copy_to(busy.root)
         assert killed_at(point, run, busy.root) is None
         run()
-        assert busy.governor.state == _busy.governor.state or busy.status["breach"] == [HOOK]
+        assert busy.governor.state == replayed(_busy.governor.state) or busy.status["breach"] == [
+            HOOK
+        ]
         busy.assert_sound()
 
 
