@@ -13,7 +13,7 @@ from seedfsm.coding.globs import roots_of_globs
 from seedfsm.coding.tables import CodingDocument, Plugin, Surface, tables
 from seedfsm.spec.resolved import Spec
 
-_REMEMBERED = 100_000  # paths
+_REMEMBERED = 5_000  # paths; a resident holds about 300 bytes for each
 
 type _Address = tuple[str, str]  # an anchor, and a path from it
 type _Anchored = Mapping[str, tuple[str, ...]]  # globs by their anchor
