@@ -105,15 +105,22 @@ def _show(request: Request) -> None:
     title = f"Question {request.id}, from session {one_line(request.session)}. The agent {verb}:"
     print(colored(title, attrs=["bold"]))
     width = max(20, shutil.get_terminal_size().columns - len(_MARGIN) - 1)
-    for line in printable(request.text).splitlines():
-        for part in textwrap.wrap(line, width if line.isascii() else width // 2) or [""]:
-            print(_MARGIN + part)
+    _quote(request.text, width)
     if request.people > 1:
         so_far = one_line(", ".join(request.approved_by)) or "nobody"
         print(f"{request.people} people must approve. So far: {so_far}.")
     for number, option in enumerate(request.options, 1):
         label = colored(one_line(option.label), attrs=["bold"])
-        print(f"{number}. {label}: {one_line(option.description)}")
+        first, _, rest = option.description.partition("\n")
+        print(f"{number}. {label}: {one_line(first)}")
+        _quote(rest, width)
+
+
+def _quote(text: str, width: int) -> None:
+    """Behind a margin, no line of the agent's can pass for one of the options."""
+    for line in printable(text).splitlines():
+        for part in textwrap.wrap(line, width if line.isascii() else width // 2) or [""]:
+            print(_MARGIN + part)
 
 
 def _answer(request: Request) -> str | None:

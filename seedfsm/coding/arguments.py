@@ -65,12 +65,16 @@ def _file(context: CodingContext, name: str) -> Location:
         return [(atlas.locate(path), disk.exists(path)) for path in paths]
 
     direct, among_tests = readings(bases), readings(folders)
-    every = direct + among_tests
+    every, housed = direct + among_tests, []
+    if "/" in name:  # a new file goes into a directory that exists, if any reading has one
+        homes = (posixpath.join(atlas.places.project, b, posixpath.dirname(name)) for b in bases)
+        housed = [each for each, home in zip(direct, homes, strict=True) if disk.exists(home)]
+        direct = housed or direct
     plausible = [
         *(found for found, exists in every if exists and atlas.is_test(found)),
         *(found for found, _ in direct[:1] if found.plugin),
         *(found for found, _ in direct if "/" in name and atlas.is_test(found)),
         *(found for found, exists in every if exists),
-        *(found for found, _ in among_tests if atlas.is_test(found)),
+        *(found for found, _ in among_tests if atlas.is_test(found) and not housed),
     ]
     return plausible[0] if plausible else every[0 if "/" in name else -1][0]

@@ -196,7 +196,9 @@ def run_plugin(
     executed: set[str] = set()
     has_run, planned = False, invocations(atlas, plugin, files, root)
     for invocation in planned:
-        tally = run.invoke(invocation)
+        failures, tally = len(run.failures), run.invoke(invocation)
+        if invocation.script and len(run.failures) > failures:
+            executed.update(invocation.files)  # its failure names it
         reported = tally.passed | tally.failed | tally.unloaded
         has_run = has_run or bool(reported)
         executed.update(p for p in invocation.files if any(is_same(p, r) for r in reported))

@@ -20,6 +20,7 @@ from seedfsm.engine.events import Call, Result
 from seedfsm.engine.facts import Facts
 from seedfsm.engine.runtime import Attempt
 from seedfsm.engine.snapshot import Awaited
+from seedfsm.errors import InputError
 from seedfsm.spec.resolved import Spec
 
 MAX_AWAITED = 200
@@ -137,6 +138,12 @@ def _take_awaited(draft: Draft, event: Result) -> Awaited | None:
             draft.snapshot = evolve(draft.snapshot, awaited=awaited[:index] + awaited[index + 1 :])
             draft.context.session = each.session or draft.context.session
             return each
+    own = [each for each in awaited if event.session in (None, each.session)]
+    if own and event.id is None and event.call is None:
+        raise InputError(
+            f"this Result has no id, so it cannot be told whether it is that of {own[-1].tool},"
+            " which is awaited. Give it the id of its Call"
+        )
     return None
 
 

@@ -92,6 +92,11 @@ def test_a_failing_test_is_run_wherever_it_lies(tmp_path, seed, name):
     assert name in failure
 
 
+def test_a_script_that_fails_with_any_status_has_run(tmp_path, seed):
+    done = run(tmp_path, seed, {A + "tests/test-a.sh": "exit 2"})
+    assert "exit status 2" in done.failures[0] and not done.not_run
+
+
 def test_a_test_that_nothing_runs_is_named(tmp_path, seed):
     files = ["tests/test-a.sh", "tests/guard_test.rb", "tests/test_data.json", "tests/helper.sh"]
     done = run(tmp_path, seed, {A + name: "true" for name in files})

@@ -275,3 +275,13 @@ def test_a_call_that_is_cancelled_while_it_waits_spends_nothing():
 def test_words_written_for_a_tool_name_a_refused_trigger():
     reason = Governor(path("deploy")).signal("allow_retries").reason
     assert "WHY: allow_retries is not allowed now." in reason
+
+
+def test_a_result_without_the_id_of_its_call_is_an_error_and_can_be_sent_again():
+    governor = Governor(load(DESK))
+    assert governor.handle(Call("find_user", {}, id="1"))
+    with pytest.raises(InputError, match=r"no id.*find_user"):
+        governor.handle(Result("u1"))
+    before = governor.state
+    governor.handle(Result("u1", id="1"))
+    assert governor.state != before

@@ -30,6 +30,17 @@ def test_the_lock_goes_to_the_session_whose_hook_judged_the_command(repo):
     assert "The story of a." not in repo.other("s2").after(command="ls").context
 
 
+def test_a_diff_to_review_is_shown_line_by_line(ungoverned):
+    ungoverned.put(".claude/hooks/hook.sh", "old\n")
+    ungoverned.commit("Add a hook")
+    repo = ungoverned.init()
+    repo.unlock("hooks")
+    repo.write(".claude/hooks/hook.sh", "new\n")
+    assert repo.cli("ask", "[PLUGIN-REVIEW] hooks").returncode == 0
+    status, shown = approve(repo, "2\n")
+    assert status == 0 and {"  | -old", "  | +new"} <= set(shown.splitlines())
+
+
 def test_the_harnesss_variable_names_the_session(repo):
     repo.may_run("seedfsm ask ...")
     repo.other("s2").may_run("ls")

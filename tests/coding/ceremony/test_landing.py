@@ -134,6 +134,12 @@ def test_a_new_test_that_the_spec_does_not_list_is_refused_with_advice_that_lose
     assert "unlock_test tests/test-more.sh [" in reason and "add your case there" in reason
 
 
+def test_a_new_test_is_not_moved_from_a_directory_that_exists_to_one_that_does_not(untested):
+    untested.put("tests/test_app.py", "")
+    reason = untested.ask("[TEST-LOCK] tests/test-new.sh" + BODY).reason
+    assert "unlock_test tests/test-new.sh [" in reason
+
+
 def test_a_first_fix_under_gate_costs_three_dialogs_and_sixty_words(ungoverned):
     repo = ungoverned.init("gate")
     for number, opening in enumerate(["[GMODE]", "[PLUGIN-LOCK] a", f"[TEST-LOCK] {TEST}"]):
